@@ -1,0 +1,44 @@
+// The hot primitives, in double precision. The algorithms reach them only through this table, so
+// an instruction set or a device is one more implementation of it.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+namespace driftfit::backend {
+
+using Index = std::ptrdiff_t;
+
+/// A matrix whose element (i, j) lies at data[i * row_step + j * column_step]. One step is 1.
+template <class T>
+struct Strided {
+  T* data;
+  Index row_step;
+  Index column_step = 1;
+
+  T& operator()(Index i, Index j) const { return data[i * row_step + j * column_step]; }
+  [[nodiscard]] Strided transposed() const { return {data, column_step, row_step}; }
+};
+
+/// out (rows x columns) = left (rows x depth) * right (depth x columns), or out += that.
+/// `out` has a column step of 1 and overlaps neither factor.
+template <class T>
+struct Product {
+  Index rows, columns, depth;
+  Strided<const T> left, right;
+  Strided<T> out;
+  bool accumulate = false;
+};
+
+struct Kernels {
+  const char* name;
+  void (*multiply)(const Product<double>&);
+};
+
+/// Every implementation that this CPU can run, fastest first.
+const std::vector<const Kernels*>& available_kernels();
+
+/// The fastest implementation, or the one that the environment variable DRIFTFIT_ISA names.
+const Kernels& kernels();
+
+}  // namespace driftfit::backend

@@ -1,0 +1,3 @@
+"""Infer demography and selection from allele counts."""
+
+__version__ = "0.1.0"

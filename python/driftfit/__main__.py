@@ -1,0 +1,3 @@
+from driftfit.cli.main import main
+
+raise SystemExit(main())

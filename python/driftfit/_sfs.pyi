@@ -1,0 +1,110 @@
+"""The C++ SFS engine. `cpp/include/driftfit/sfs/` documents each name.
+
+A table of cells is a pair of integer arrays: `derived`, with a row for each cell and a column for
+each sample, and `sizes`, the chromosomes called, of the same shape or a single row for all cells.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+_Floats = NDArray[np.float64]
+
+class Quantity:
+    def __init__(self, constant: float, terms: Sequence[tuple[int, float]] = ()) -> None: ...
+
+class Epoch:
+    def __init__(
+        self, end_time: Quantity, start_size: Quantity, end_size: Quantity, linear: bool
+    ) -> None: ...
+
+class Deme:
+    def __init__(
+        self,
+        name: str,
+        epochs: Sequence[Epoch],
+        start_time: Quantity,
+        ancestors: Sequence[int],
+        proportions: Sequence[Quantity],
+    ) -> None: ...
+
+class Pulse:
+    def __init__(
+        self, sources: Sequence[int], dest: int, time: Quantity, proportions: Sequence[Quantity]
+    ) -> None: ...
+
+class Migration:
+    def __init__(
+        self,
+        source: int,
+        dest: int,
+        rate: Quantity,
+        start_time: Quantity | None,
+        end_time: Quantity | None,
+    ) -> None: ...
+
+class Demography:
+    def __init__(
+        self,
+        demes: Sequence[Deme],
+        pulses: Sequence[Pulse],
+        migrations: Sequence[Migration],
+        parameter_count: int,
+    ) -> None: ...
+
+class Sample:
+    def __init__(self, deme: int, time: Quantity | None) -> None: ...
+
+class Cells:
+    def __init__(self, derived: ArrayLike, sizes: ArrayLike) -> None: ...
+
+class Options:
+    def __init__(
+        self, *, tolerance: float | None = None, memory: float | None = None, threads: int = 0
+    ) -> None: ...
+
+class Expectation:
+    def __init__(
+        self, demography: Demography, samples: Sequence[Sample], cells: Cells, options: Options
+    ) -> None: ...
+    def values(self, parameters: ArrayLike) -> _Floats: ...
+    def jacobian(self, parameters: ArrayLike) -> _Floats: ...  # cells x parameters
+    def gradient(self, parameters: ArrayLike, weights: ArrayLike) -> _Floats: ...
+    def plan(self, parameters: ArrayLike) -> str: ...
+
+class Evaluation:
+    loglik: float
+    error_bound: float  # on loglik
+    widened: int  # cells that needed more than double precision
+    total_branch_length: float  # over unmasked cells; with missing calls, S / sum(S_pattern / T)
+    expected_sites: float  # the observed number of SNPs when there is no mutation rate
+    gradient: _Floats  # from "gradient" on
+    information: _Floats  # from "information" on; parameters x parameters
+    probabilities: _Floats  # "scores": each cell's share m / T of its pattern of sample sizes
+    scores: _Floats  # "scores": cells x parameters, the gradient of ln(m / T)
+    total_score: _Floats  # from "information" on: the gradient of ln(total_branch_length)
+
+class Likelihood:
+    def __init__(
+        self,
+        demography: Demography,
+        samples: Sequence[Sample],
+        cells: Cells,  # distinct, polymorphic and unmasked; if folded, in dadi's lower half
+        counts: ArrayLike,  # may be fractional or 0
+        masked: Cells,  # distinct and polymorphic; if folded, in the lower half
+        folded: bool,
+        misidentification: Quantity,
+        mutations_per_generation: float | None,  # mutation rate x sequence length
+        options: Options,
+    ) -> None: ...
+    def evaluate(
+        self,
+        parameters: ArrayLike,
+        derivatives: Literal["none", "gradient", "information", "scores"] = "none",
+        searching: bool = False,  # put a smooth floor under rare cells, where else it would refine
+    ) -> Evaluation: ...
+    def plan(self, parameters: ArrayLike) -> str: ...
+
+def instruction_set() -> str: ...

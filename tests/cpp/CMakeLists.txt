@@ -1,0 +1,6 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(driftfit_tests ${sources})
+target_include_directories(driftfit_tests PRIVATE . "${PROJECT_SOURCE_DIR}/cpp/src")
+target_compile_options(driftfit_tests PRIVATE -O1 -ffp-contract=off)
+target_link_libraries(driftfit_tests PRIVATE driftfit driftfit_third_party Threads::Threads)
+add_test(NAME cpp COMMAND driftfit_tests --report_level=short)

@@ -212,7 +212,7 @@ class Spectrum:
         sequence_length: float | None = None,
     ) -> Spectrum:
         """From a dense array with n + 1 cells on each axis. A masked array keeps its mask."""
-        dense = np.ma.array(array, dtype=float, ndmin=1, copy=True)
+        dense: Any = np.ma.array(array, dtype=float, ndmin=1, copy=True)
         values, mask = dense.data, np.ma.getmaskarray(dense)
         if values.size == 0:
             raise InputError("the array is empty")

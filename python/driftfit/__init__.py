@@ -1,3 +1,41 @@
 """Infer demography and selection from allele counts."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from driftfit.data import Spectrum as Spectrum
+    from driftfit.data import read_sfs as read_sfs
+    from driftfit.inference.likelihood import Likelihood as Likelihood
+    from driftfit.model.expected import Expectation as Expectation
+    from driftfit.model.expected import expected_sfs as expected_sfs
+    from driftfit.model.model import Model as Model
+
+# Names load on first use, so that importing driftfit costs nothing.
+_HOMES = {
+    "Expectation": "model.expected",
+    "Likelihood": "inference.likelihood",
+    "Model": "model.model",
+    "Spectrum": "data",
+    "expected_sfs": "model.expected",
+    "read_sfs": "data",
+}
+_SUBMODULES = ("data", "errors", "jax", "jobs", "plot", "selection", "spectral")
+
+__all__ = list(_HOMES)
+
+if not TYPE_CHECKING:  # or a type checker would accept every misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name in _SUBMODULES:
+            return importlib.import_module(f"{__name__}.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, *_SUBMODULES, "__version__"])

@@ -1,0 +1,31 @@
+"""The options of every command that runs many independent pieces."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from driftfit.errors import InputError
+
+if TYPE_CHECKING:
+    from driftfit.jobs import Jobs
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("where the work runs")
+    group.add_argument("--threads", type=int, default=0, metavar="N", help="default: all cores")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler")
+    group.add_argument(
+        "--checkpoint", metavar="FOLDER", help="record finished pieces here, and resume from them"
+    )
+    group.add_argument("--quiet", action="store_true", help="show no progress bar")
+
+
+@contextmanager
+def connect(args: argparse.Namespace) -> Iterator["Jobs"]:
+    from driftfit.jobs import Jobs, dask_executor
+
+    if args.threads < 0:
+        raise InputError(f"--threads must not be negative, not {args.threads}")
+    with dask_executor(args.scheduler) as executor:
+        yield Jobs(executor, args.checkpoint, not args.quiet, args.threads)

@@ -1,0 +1,1 @@
+"""From a model and a spectrum to estimates, intervals and tests."""

@@ -1,0 +1,161 @@
+"""The composite likelihood of a spectrum under a model."""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from driftfit.data.cells import Floats
+from driftfit.data.spectrum import Observations, Spectrum
+from driftfit.errors import InputError
+from driftfit.model.engine import EngineOptions
+from driftfit.model.history import Affine
+from driftfit.model.model import Model, Values, to_vector
+from driftfit.model.parameters import Parameter
+from driftfit.model.samples import native_samples, samples_of
+
+if TYPE_CHECKING:
+    from driftfit import _sfs
+
+MISIDENTIFICATION = "misidentification"
+
+
+class Likelihood:
+    """The Poisson log-likelihood that dadi and moments print.
+
+    Without a `mutation_rate` the model is scaled to the observed number of SNPs. With one,
+    `sequence_length` is needed too, unless the data carries it. `misidentification` is the share
+    of SNPs whose ancestral allele is wrong; `fit_misidentification` makes it the last parameter.
+
+    `native` is the engine's object, which takes a vector in the order of `names`.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        data: Spectrum,
+        mutation_rate: float | None = None,
+        sequence_length: float | None = None,
+        *,
+        misidentification: float = 0.0,
+        fit_misidentification: bool = False,
+        tolerance: float | None = None,
+        memory: float | None = None,
+        threads: int = 0,
+    ) -> None:
+        if not isinstance(model, Model) or not isinstance(data, Spectrum):
+            raise InputError("a likelihood needs a driftfit.Model, then a Spectrum (see read_sfs)")
+        self.model = model
+        self.data = data
+        self.samples = samples_of(model, data)
+        self.mutation_rate = mutation_rate
+        self.sequence_length = data.sequence_length if sequence_length is None else sequence_length
+        self.misidentification = misidentification
+        self.fit_misidentification = fit_misidentification
+        self.options = EngineOptions(tolerance, memory, threads)
+        self._check_settings()
+        self.parameters = model.parameters
+        if fit_misidentification:
+            extra = Parameter(MISIDENTIFICATION, "proportion", misidentification, upper=0.5)
+            self.parameters += (extra,)
+        self.names = tuple(parameter.name for parameter in self.parameters)
+        self.initial = {parameter.name: parameter.initial for parameter in self.parameters}
+        self.observations = data.observations()
+        if not self.observations.counts.any():
+            raise InputError("the spectrum has no SNPs outside its mask")
+        self.native = self._build()
+
+    @property
+    def mutations_per_generation(self) -> float | None:
+        if self.mutation_rate is None or self.sequence_length is None:
+            return None
+        return self.mutation_rate * self.sequence_length
+
+    def value(self, values: Values | None = None) -> float:
+        """The log-likelihood. A parameter that is left out keeps its initial value."""
+        return self.native.evaluate(self.vector(values)).loglik
+
+    def value_and_grad(self, values: Values | None = None) -> tuple[float, dict[str, float]]:
+        """The log-likelihood, and its derivative by each parameter in the model's units."""
+        result = self.native.evaluate(self.vector(values), "gradient")
+        return result.loglik, dict(zip(self.names, result.gradient.tolist(), strict=False))
+
+    def plan(self, values: Values | None = None) -> str:
+        """What an evaluation will do: the modes kept at each event, flops and memory."""
+        return self.native.plan(self.vector(values))
+
+    def vector(self, values: Values | None = None) -> list[float]:
+        """The values in the order of `names`."""
+        if values is None:
+            return [*self.initial.values()]
+        merged = [*{**self.initial, **values}.values()]
+        try:
+            if len(merged) == len(self.names) and math.isfinite(sum(merged)):
+                return merged
+        except TypeError:
+            pass
+        return to_vector(self.parameters, values)  # slower, but says what is wrong
+
+    def variant(
+        self,
+        *,
+        observations: Observations | None = None,
+        counts: Floats | None = None,
+        threads: int | None = None,
+    ) -> "Likelihood":
+        """A copy with an engine object of its own, and other cells, counts or threads."""
+        other = object.__new__(Likelihood)
+        vars(other).update(vars(self))
+        other.observations = observations or self.observations
+        if counts is not None:
+            seen = counts > 0
+            cells, _, masked = other.observations
+            other.observations = Observations(cells.take(seen), counts[seen], masked)
+        if threads is not None:
+            other.options = replace(self.options, threads=threads)
+        other.native = other._build()
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "native"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.native = self._build()
+
+    def _build(self) -> "_sfs.Likelihood":
+        from driftfit import _sfs
+
+        history, count = self.model.history, len(self.parameters)
+        cells, counts, masked = self.observations
+        wrong = Affine(self.misidentification)
+        return _sfs.Likelihood(
+            history.native(count),
+            native_samples(history, self.samples),
+            _sfs.Cells(*cells),
+            counts,
+            _sfs.Cells(*masked),
+            self.data.folded,
+            (Affine.parameter(count - 1) if self.fit_misidentification else wrong).native(),
+            self.mutations_per_generation,
+            self.options.native(),
+        )
+
+    def _check_settings(self) -> None:
+        if self.mutation_rate is not None:
+            if not 0 < self.mutation_rate < math.inf:
+                raise InputError(f"the mutation rate must be positive, not {self.mutation_rate}")
+            if self.sequence_length is None:
+                raise InputError(
+                    "a mutation rate needs a sequence length: the number of sites, "
+                    "variable or not, at which a SNP could have been called"
+                )
+        if self.sequence_length is not None and not 0 < self.sequence_length < math.inf:
+            raise InputError(f"the sequence length must be positive, not {self.sequence_length}")
+        if not 0 <= self.misidentification <= 0.5:
+            raise InputError(
+                f"misidentification must lie between 0 and 0.5, not {self.misidentification}"
+            )
+        if self.fit_misidentification and self.data.folded:
+            raise InputError("a folded spectrum says nothing about misidentification")
+        if self.fit_misidentification and MISIDENTIFICATION in self.model.names:
+            raise InputError(f"the model has a parameter named {MISIDENTIFICATION} already")

@@ -1,0 +1,1 @@
+"""Demes models, their free parameters, and the spectra that they predict."""

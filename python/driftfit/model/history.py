@@ -1,0 +1,208 @@
+"""A demes model in which every number is an affine function of the parameters."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from driftfit.model.document import Document, Place, directions, with_numbers
+
+if TYPE_CHECKING:
+    from driftfit import _sfs
+
+
+@dataclass(frozen=True)
+class Affine:
+    """constant + the sum of weight * parameters[index], in the model's own units."""
+
+    constant: float = 0.0
+    terms: tuple[tuple[int, float], ...] = ()
+
+    @staticmethod
+    def of(number: "float | Affine") -> "Affine":
+        return number if isinstance(number, Affine) else Affine(float(number))
+
+    @staticmethod
+    def parameter(index: int) -> "Affine":
+        return Affine(0.0, ((index, 1.0),))
+
+    def __call__(self, values: Any) -> float:
+        return float(self.constant + sum(weight * values[index] for index, weight in self.terms))
+
+    def __sub__(self, other: "Affine") -> "Affine":
+        weights = dict(self.terms)
+        for index, weight in other.terms:
+            weights[index] = weights.get(index, 0.0) - weight
+        terms = tuple(sorted(term for term in weights.items() if term[1]))
+        return Affine(self.constant - other.constant, terms)
+
+    def native(self, unit: float = 1.0) -> "_sfs.Quantity":
+        from driftfit import _sfs
+
+        return _sfs.Quantity(self.constant / unit, [(i, w / unit) for i, w in self.terms])
+
+
+def remainder(shares: Sequence[Affine]) -> Affine:
+    rest = Affine(1.0)
+    for share in shares:
+        rest -= share
+    return rest
+
+
+@dataclass(frozen=True)
+class Epoch:
+    start_time: Affine
+    end_time: Affine
+    start_size: Affine
+    end_size: Affine
+    linear: bool
+
+
+@dataclass(frozen=True)
+class Deme:
+    name: str
+    epochs: tuple[Epoch, ...]
+    ancestors: tuple[str, ...]
+    proportions: tuple[Affine, ...]
+
+    @property
+    def start_time(self) -> Affine:
+        return self.epochs[0].start_time
+
+    @property
+    def end_time(self) -> Affine:
+        return self.epochs[-1].end_time
+
+
+@dataclass(frozen=True)
+class Pulse:
+    sources: tuple[str, ...]
+    dest: str
+    time: Affine
+    proportions: tuple[Affine, ...]
+
+
+@dataclass(frozen=True)
+class Migration:
+    """One direction. A time of None is the limit of the period in which both demes exist."""
+
+    source: str
+    dest: str
+    rate: Affine
+    start_time: Affine | None
+    end_time: Affine | None
+
+
+class History:
+    """Applies demes' rules of inheritance to a document whose `free` places hold parameters."""
+
+    def __init__(self, document: Document, free: Mapping[Place, Affine]) -> None:
+        document = with_numbers(document, free)
+        self.generation_time = float(document.get("generation_time") or 1)
+        self.demes: dict[str, Deme] = {}
+        for entry in document["demes"]:
+            self.demes[entry["name"]] = self._deme(entry)
+        self.pulses = [
+            Pulse(
+                tuple(entry["sources"]),
+                entry["dest"],
+                Affine.of(entry["time"]),
+                tuple(map(Affine.of, entry["proportions"])),
+            )
+            for entry in document["pulses"]
+        ]
+        self.migrations = [
+            Migration(
+                source,
+                dest,
+                Affine.of(entry["rate"]),
+                Affine.of(entry["start_time"]) if "start_time" in entry else None,
+                Affine.of(entry["end_time"]) if "end_time" in entry else None,
+            )
+            for entry in document["migrations"]
+            for source, dest in directions(entry)
+        ]
+
+    @property
+    def root_size(self) -> Affine:
+        return next(iter(self.demes.values())).epochs[0].start_size
+
+    def window(self, migration: Migration, values: Any) -> tuple[Affine, Affine]:
+        """The times at which a migration starts and ends, with the parameters at `values`."""
+        pair = self.demes[migration.source], self.demes[migration.dest]
+        start = min((deme.start_time for deme in pair), key=lambda time: time(values))
+        end = max((deme.end_time for deme in pair), key=lambda time: time(values))
+        return migration.start_time or start, migration.end_time or end
+
+    def native(self, parameter_count: int) -> "_sfs.Demography":
+        from driftfit import _sfs
+
+        index = {name: position for position, name in enumerate(self.demes)}
+        unit = self.generation_time
+        demes = [
+            _sfs.Deme(
+                deme.name,
+                [
+                    _sfs.Epoch(
+                        e.end_time.native(unit),
+                        e.start_size.native(),
+                        e.end_size.native(),
+                        e.linear,
+                    )
+                    for e in deme.epochs
+                ],
+                deme.start_time.native(unit),
+                [index[name] for name in deme.ancestors],
+                [share.native() for share in deme.proportions],
+            )
+            for deme in self.demes.values()
+        ]
+        pulses = [
+            _sfs.Pulse(
+                [index[name] for name in pulse.sources],
+                index[pulse.dest],
+                pulse.time.native(unit),
+                [share.native() for share in pulse.proportions],
+            )
+            for pulse in self.pulses
+        ]
+        migrations = [
+            _sfs.Migration(
+                index[migration.source],
+                index[migration.dest],
+                migration.rate.native(),
+                migration.start_time.native(unit) if migration.start_time else None,
+                migration.end_time.native(unit) if migration.end_time else None,
+            )
+            for migration in self.migrations
+        ]
+        return _sfs.Demography(demes, pulses, migrations, parameter_count)
+
+    def _deme(self, entry: Document) -> Deme:
+        ancestors = tuple(entry.get("ancestors", ()))
+        inherited = self.demes[ancestors[0]].end_time if ancestors else math.inf
+        time = Affine.of(entry.get("start_time", inherited))
+        epochs: list[Epoch] = []
+        for epoch in entry["epochs"]:
+            previous = epochs[-1].end_size if epochs else epoch.get("end_size")
+            start_size = Affine.of(epoch.get("start_size", previous))
+            end_size = Affine.of(epoch.get("end_size", start_size))
+            if math.isinf(time.constant):  # the root's first epoch has one size, however written
+                start_size = end_size = end_size if end_size.terms else start_size
+            end_time = Affine.of(epoch["end_time"])
+            linear = epoch.get("size_function") == "linear"
+            epochs.append(Epoch(time, end_time, start_size, end_size, linear))
+            time = end_time
+        shares = [Affine.of(share) for share in entry.get("proportions", [])[:-1]]
+        proportions = (*shares, remainder(shares)) if ancestors else ()
+        return Deme(entry["name"], tuple(epochs), ancestors, proportions)
+
+    def number(self, place: Place) -> Affine:
+        """What stands at a deme's place, whether it was written there or inherited."""
+        deme = list(self.demes.values())[int(place[1])]
+        if place[2] == "start_time":
+            return deme.start_time
+        if place[2] == "proportions":
+            return deme.proportions[int(place[3])]
+        found: Affine = getattr(deme.epochs[int(place[3])], str(place[4]))
+        return found

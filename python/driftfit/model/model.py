@@ -1,0 +1,146 @@
+"""A demes model together with its free parameters."""
+
+import copy
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import demes
+
+from driftfit.errors import InputError
+from driftfit.files import PathLike
+from driftfit.model.document import (
+    Document,
+    GraphLike,
+    Place,
+    load_document,
+    read_yaml,
+    resolve_graph,
+    with_numbers,
+    with_one_way_migrations,
+)
+from driftfit.model.history import Affine, History
+from driftfit.model.options import OptionsReader, not_among
+from driftfit.model.parameters import Parameter, every_parameter
+
+Values = Mapping[str, float]
+
+_SMALLEST_SHARE = 1e-14  # demes has no proportion of 0
+
+
+class Model:
+    """A demes model, and the numbers in it that are free.
+
+    `graph` is a `demes.Graph`, a path or a demes dictionary. `params` is a parameter file, its
+    content, or None to free every size, time, proportion and rate that the model writes.
+    """
+
+    def __init__(
+        self, graph: GraphLike, params: PathLike | Mapping[str, Any] | None = None
+    ) -> None:
+        self.document = load_document(graph)
+        self.automatic = params is None
+        self.constraints: Sequence[tuple[str, str]] = ()  # (larger, smaller)
+        if params is None:
+            self._set_parameters(every_parameter(self.document))
+            return
+        options = params if isinstance(params, Mapping) else read_yaml(params)
+        label = "params" if isinstance(params, Mapping) else str(params)
+        try:
+            reader = OptionsReader(options, self.document, label)
+        except InputError as error:
+            if not isinstance(graph, demes.Graph):
+                raise
+            reader = self._read_with_one_way_migrations(options, label, error)
+        self.constraints = tuple(reader.constraints)
+        self._set_parameters(reader.parameters)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(parameter.name for parameter in self.parameters)
+
+    @property
+    def initial(self) -> dict[str, float]:
+        """The value that the model gives each free parameter."""
+        return {parameter.name: parameter.initial for parameter in self.parameters}
+
+    @property
+    def time_units(self) -> str:
+        return str(self.document["time_units"])
+
+    def graph(self, values: Values | None = None) -> demes.Graph:
+        """The demes graph at the given values; the others keep their initial ones."""
+        return resolve_graph(self.as_document(values), "the model")
+
+    def as_document(self, values: Values | None = None) -> Document:
+        """The model at the given values, laid out as written, so its parameter file still fits."""
+        vector = to_vector(self.parameters, values)
+        numbers: dict[Place, Any] = {
+            place: max(value, _SMALLEST_SHARE) if parameter.kind == "proportion" else value
+            for parameter, value in zip(self.parameters, vector, strict=True)
+            for place in parameter.places
+        }
+        for i, deme in enumerate(self.history.demes.values()):
+            if any(share.terms for share in deme.proportions):
+                shares = [max(share(vector), _SMALLEST_SHARE) for share in deme.proportions]
+                numbers |= {("demes", i, "proportions", k): s for k, s in enumerate(shares)}
+        document = with_numbers(self.document, numbers)
+        for key in document["demes"][0]["epochs"][0].keys() & {"start_size", "end_size"}:
+            document["demes"][0]["epochs"][0][key] = self.history.root_size(vector)
+        return document
+
+    def with_initial(self, values: Values) -> "Model":
+        """The same model with other initial values."""
+        vector = to_vector(self.parameters, values)
+        for parameter, value in zip(self.parameters, vector, strict=True):
+            if not parameter.lower <= value <= parameter.upper:
+                raise InputError(
+                    f"{parameter.name} = {value:g} is outside its bounds, "
+                    f"{parameter.lower:g} to {parameter.upper:g}"
+                )
+        self.graph(values)  # refuses an invalid one
+        model = copy.copy(self)
+        model._set_parameters(
+            [replace(p, initial=value) for p, value in zip(self.parameters, vector, strict=True)]
+        )
+        return model
+
+    def __repr__(self) -> str:
+        return f"Model(demes={list(self.history.demes)}, parameters={list(self.names)})"
+
+    def _set_parameters(self, parameters: Sequence[Parameter]) -> None:
+        self.parameters = tuple(parameters)
+        free = {
+            place: Affine.parameter(index)
+            for index, parameter in enumerate(parameters)
+            for place in parameter.places
+        }
+        self.history = History(self.document, free)
+
+    def _read_with_one_way_migrations(
+        self, options: Mapping[str, Any], label: str, error: InputError
+    ) -> OptionsReader:
+        """A graph forgets whether two equal rates were one entry. Naming every direction tells."""
+        document = with_one_way_migrations(self.document)
+        reader = OptionsReader(options, document, label)
+        named = {p[1] for item in reader.parameters for p in item.places if p[0] == "migrations"}
+        if len(named) < len(document["migrations"]):
+            raise InputError(
+                f"{error} (a Graph does not say how its migrations were written; pass the file)"
+            )
+        self.document = document
+        return reader
+
+
+def to_vector(parameters: Sequence[Parameter], values: Values | None) -> list[float]:
+    """The given values in the parameters' order, with initial values for those left out."""
+    merged = {parameter.name: parameter.initial for parameter in parameters}
+    for name, value in (values or {}).items():
+        if name not in merged:
+            raise InputError(not_among(name, merged, "parameter"))
+        if not isinstance(value, Real) or not math.isfinite(value):
+            raise InputError(f"{name} must be a finite number, not {value!r}")
+        merged[name] = float(value)
+    return list(merged.values())

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <vector>
 
+#include "backend/selection_kernels.hpp"
+
 namespace driftfit::backend {
 
 using Index = std::ptrdiff_t;
@@ -33,6 +35,7 @@ struct Product {
 struct Kernels {
   const char* name;
   void (*multiply)(const Product<double>&);
+  SelectionKernels selection;
 };
 
 /// Every implementation that this CPU can run, fastest first.

@@ -1,4 +1,5 @@
 #include "backend/cpu/primitives.hpp"
+#include "backend/cpu/selection.hpp"
 
 extern "C" __attribute__((visibility("default"))) const driftfit::backend::Kernels*
 DRIFTFIT_ENTRY() {
@@ -6,6 +7,7 @@ DRIFTFIT_ENTRY() {
   static constexpr driftfit::backend::Kernels kTable{
       .name = DRIFTFIT_ISA,
       .multiply = cpu::multiply,
+      .selection = cpu::kSelection,
   };
   return &kTable;
 }

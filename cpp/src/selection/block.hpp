@@ -1,0 +1,45 @@
+// The log-likelihoods of a few hundred loci, each on a grid that is fine enough for it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "selection/transitions.hpp"
+
+namespace driftfit::selection {
+
+class Block {
+ public:
+  /// The arguments must outlive the block. Throws InputError for impossible counts.
+  Block(Transitions& transitions, const ScanCounts& counts, const Execution& execution);
+
+  [[nodiscard]] std::size_t size() const { return counts_.sizes.size() / columns_; }
+
+  /// The log-likelihoods of `loci` at s_values()[point]; NaN where one is out of reach.
+  /// best[locus] is the highest value that the locus has had: far below it, less accuracy will do.
+  std::vector<double> logliks(std::size_t point, const std::vector<std::size_t>& loci,
+                              const std::vector<double>& best);
+
+  /// The same at any s, by the far slower single-locus method.
+  [[nodiscard]] double loglik_alone(std::size_t locus, double s, double tolerance) const;
+
+ private:
+  struct Emissions {
+    std::vector<double> rows;
+    std::vector<std::int32_t> row_of_outcome;  // -1 until it is needed
+  };
+
+  std::vector<double> on_level(std::size_t point, int level, const std::vector<std::size_t>& loci);
+  std::int32_t emission_row(int level, std::int32_t outcome);
+
+  Transitions& transitions_;
+  ScanCounts counts_;
+  const Execution& execution_;
+  std::size_t columns_;
+  std::vector<std::pair<int, int>> outcomes_;  // the distinct (size, derived)
+  std::vector<std::int32_t> outcome_of_;       // loci x columns
+  std::array<Emissions, Transitions::kLevels> emissions_;
+};
+
+}  // namespace driftfit::selection

@@ -1,0 +1,96 @@
+#include "selection/history.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "driftfit/errors.hpp"
+#include "spectral/message.hpp"
+
+namespace driftfit::selection {
+namespace {
+
+constexpr std::size_t kMostPieces = 1'000'000;
+
+Size size_in(const Epoch& epoch, double time) {
+  if (epoch.start_size == epoch.end_size) return {epoch.end_size, 0};
+  const double span = epoch.start_time - epoch.end_time, back = time - epoch.end_time;
+  if (epoch.linear) {
+    const double slope = (epoch.start_size - epoch.end_size) / span;
+    return {epoch.end_size + slope * back, slope};
+  }
+  const double rate = std::log(epoch.start_size / epoch.end_size) / span;
+  const double size = epoch.end_size * std::exp(rate * back);
+  return {size, rate * size};
+}
+
+void slice(const Epoch& epoch, double older, double younger, double longest, double most_change,
+           std::vector<Piece>& pieces) {
+  const double duration = older - younger, middle = (older + younger) / 2;
+  const double change = std::log(size_in(epoch, older).value / size_in(epoch, younger).value);
+  if (pieces.size() > kMostPieces) throw LimitError("the changing size needs too many steps");
+  if (duration > longest || std::abs(change) > most_change) {
+    slice(epoch, older, middle, longest, most_change, pieces);
+    slice(epoch, middle, younger, longest, most_change, pieces);
+    return;
+  }
+  const double gauss_offset = duration / 2 * std::numbers::inv_sqrt3;
+  const double first = 1 / size_in(epoch, middle + gauss_offset).value;
+  const double second = 1 / size_in(epoch, middle - gauss_offset).value;
+  const double mean = (first + second) / 2, tilt = (first - second) * std::numbers::inv_sqrt3;
+  pieces.push_back({duration / 2, mean + tilt});
+  pieces.push_back({duration / 2, mean - tilt});
+}
+
+}  // namespace
+
+void check_history(const SizeHistory& history) {
+  for (std::size_t i = 0; i < history.size(); ++i) {
+    const Epoch& epoch = history[i];
+    const bool sized = epoch.start_size > 0 && epoch.end_size > 0 &&
+                       std::isfinite(epoch.start_size + epoch.end_size);
+    const bool timed =
+        epoch.start_time > epoch.end_time &&
+        (i == 0 || epoch.start_time == history[i - 1].end_time) &&
+        (epoch.start_size == epoch.end_size || std::isfinite(epoch.start_time - epoch.end_time));
+    if (!sized || !timed) {
+      throw ModelError(message("epoch ", i, " needs positive sizes, and must start where the one ",
+                               "before it ends; only a constant size may last for ever"));
+    }
+  }
+}
+
+void check_covers(const SizeHistory& history, double older, double younger) {
+  if (history.empty()) return;
+  if (older > history.front().start_time || younger < history.back().end_time) {
+    throw ModelError(message("the population is needed from ", older, " to ", younger,
+                             " generations ago, but its history runs from ",
+                             history.front().start_time, " to ", history.back().end_time));
+  }
+}
+
+Size size_at(const SizeHistory& history, double time) {
+  if (history.empty()) return {1, 0};
+  const auto epoch = std::find_if(history.begin(), history.end() - 1,
+                                  [time](const Epoch& e) { return e.end_time < time; });
+  return size_in(*epoch, time);
+}
+
+std::vector<Piece> constant_pieces(const SizeHistory& history, double older, double younger,
+                                   double longest, int refinement) {
+  if (history.empty()) return {{older - younger, 1}};
+  std::vector<Piece> pieces;
+  for (const Epoch& epoch : history) {
+    const double from = std::min(older, epoch.start_time), to = std::max(younger, epoch.end_time);
+    if (from <= to) continue;
+    if (epoch.start_size == epoch.end_size) {
+      pieces.push_back({from - to, 1 / epoch.end_size});
+    } else {
+      slice(epoch, from, to, std::min(longest, from - to) / refinement * (1 + 1e-9),
+            0.3 / refinement, pieces);
+    }
+  }
+  return pieces;
+}
+
+}  // namespace driftfit::selection

@@ -1,0 +1,76 @@
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+_Doubles = NDArray[np.float64]
+_Epochs = Sequence[tuple[float, float, float, float, bool]]
+
+class Method:
+    __members__: ClassVar[dict[str, Method]]
+
+class Grid:
+    __members__: ClassVar[dict[str, Grid]]
+
+def expm(birth: ArrayLike, death: ArrayLike, times: ArrayLike, method: Method, /) -> _Doubles: ...
+def symmetrise(
+    birth: ArrayLike, death: ArrayLike, /
+) -> tuple[int, _Doubles, _Doubles, _Doubles]: ...
+def make_grid(grid: Grid, states: int, ne: float, /) -> _Doubles: ...
+def make_generator(
+    frequencies: ArrayLike, gamma: float, h: float, /
+) -> tuple[_Doubles, _Doubles]: ...
+
+class Decomposition:
+    def __init__(self, birth: ArrayLike, death: ArrayLike, digits: int, /) -> None: ...
+    def expm(self, times: ArrayLike, /) -> _Doubles: ...
+    def eigenvalues(self) -> _Doubles: ...
+    def eigenvectors(self) -> _Doubles: ...
+    def instability(self) -> float: ...
+    def digits(self) -> int: ...
+
+class Parameters:
+    ne: float
+    s: list[float]
+    h: float
+    age: float | None
+    start: float | None
+    def __init__(
+        self, ne: float, s: Sequence[float], h: float, age: float | None, start: float | None, /
+    ) -> None: ...
+
+class Likelihood:
+    def __init__(
+        self,
+        replicates: Sequence[Sequence[tuple[float, int, int]]],
+        sizes: _Epochs,
+        s_changes: Sequence[float],
+        conditioned: bool,
+        grid: Grid | None,
+        states: int,
+        tolerance: float,
+    ) -> None: ...
+    def value(self, parameters: Parameters, /) -> float: ...
+    def value_and_gradient(self, parameters: Parameters, /) -> tuple[float, Parameters]: ...
+    def trajectory(
+        self, parameters: Parameters, replicate: int, times: ArrayLike, levels: ArrayLike, /
+    ) -> tuple[_Doubles, _Doubles]: ...
+
+class Scanner:
+    def __init__(
+        self,
+        times: Sequence[Sequence[float]],
+        typical_sizes: Sequence[float],
+        ne: float,
+        sizes: _Epochs,
+        h: float,
+        start: float | None,
+        s_max: float,
+    ) -> None: ...
+    def scan(
+        self, sizes: ArrayLike, derived: ArrayLike, drops: ArrayLike, threads: int, /
+    ) -> NDArray[Any]: ...
+    def neutral_logliks(
+        self, sizes: ArrayLike, derived: ArrayLike, threads: int, /
+    ) -> _Doubles: ...

@@ -1,0 +1,175 @@
+"""Selection at every locus of a genome."""
+
+import csv
+import itertools
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftfit.errors import InputError
+from driftfit.files import PathLike, atomic_output
+from driftfit.jobs import Arrays, Jobs
+from driftfit.selection.calibration import MONOMORPHIC, NullDistribution
+from driftfit.selection.drift import genome_wide_ne
+from driftfit.selection.history import SizeHistory
+from driftfit.selection.likelihood import start_frequency
+from driftfit.selection.scanner import ScanModel, likelihood_ratios
+from driftfit.selection.series import Series
+from driftfit.selection.spool import spooled
+
+ScanTable = np.recarray[Any, np.dtype[np.record]]
+
+_PIECE_LOCI, _PIECE_CELLS = 2048, 100_000
+_LOCAL_PIECES, _REMOTE_PIECES = 16, 256  # in memory at once
+
+
+class _Piece(NamedTuple):
+    model: ScanModel
+    sizes: NDArray[np.int32]
+    derived: NDArray[np.int32]
+    drops: NDArray[np.float64]
+    threads: int
+
+
+def scan(
+    series: Series | PathLike, *, Ne: float | SizeHistory | None = None, **options: Any
+) -> ScanTable:
+    """Estimate s at every locus. Returns a NumPy record array with one row for each.
+
+    Its columns are locus, s, loglik, loglik_neutral, p, likelihood_ratio, s_low, s_high and
+    status, then chromosome, position and Ne where they apply. `scan_chunks` lists the options.
+    """
+    return np.concatenate(list(scan_chunks(series, Ne=Ne, **options))).view(np.recarray)
+
+
+def scan_chunks(
+    series: Series | PathLike,
+    *,
+    Ne: float | SizeHistory | None = None,
+    h: float = 0.5,
+    start: float | str = "uniform",
+    s_max: float | None = None,
+    level: float = 0.95,
+    seed: int = 0,
+    generation_time: float | None = None,
+    dates: PathLike | None = None,
+    threads: int = 0,
+    executor: Executor | None = None,
+    checkpoint: PathLike | None = None,
+    progress: bool = False,
+) -> Iterator[ScanTable]:
+    """The rows of `scan`, a few thousand at a time. Given a file, it takes constant memory.
+
+    - `Ne`: estimated from all the loci if it is None.
+    - `s_max`: the search runs from -s_max to s_max. By default it follows from the sampling times.
+    - `level`, `seed`: the intervals' confidence, and the seed of the neutral simulations.
+    - `generation_time`, `dates`: as in `read_series`.
+    - `threads`, `executor`: where the work runs, which changes no result.
+    - `checkpoint`: a folder that records finished work, so that a repeated call resumes.
+    """
+    from tqdm import tqdm
+
+    _check_counts(threads=threads, seed=seed)
+    jobs = Jobs(executor, checkpoint, False, threads)
+    with spooled(series, generation_time, dates) as spool:
+        sample = spool.sample
+        Ne = genome_wide_ne(sample, threads) if Ne is None else Ne
+        model = ScanModel.for_loci(sample, Ne, h, start_frequency(start), s_max)
+        model.scanner()  # it checks the options, and the threads then share it
+        null = NullDistribution(model, sample.n, seed=seed, threads=threads)
+        chunks = spool.chunks(min(_PIECE_LOCI, _PIECE_CELLS // sample.n.shape[1] + 64))
+        at_once = _LOCAL_PIECES if executor is None else _REMOTE_PIECES
+        hidden = None if progress else True
+        with tqdm(desc="scan", total=spool.loci, unit=" loci", leave=False, disable=hidden) as bar:
+            while batch := list(itertools.islice(chunks, at_once)):
+                bins = [null.bins(chunk.n, chunk.derived) for chunk in batch]
+                share = jobs.threads_per_piece(len(batch))
+                pieces = [
+                    _Piece(model, chunk.n, chunk.derived, null.drops(own, level), share)
+                    for chunk, own in zip(batch, bins, strict=True)
+                ]
+                identity = [piece[:-1] for piece in pieces]
+                results = jobs.run(_run, pieces, name="scan", identity=identity)
+                for chunk, own, result in zip(batch, bins, results, strict=True):
+                    p = null.p_values(own, likelihood_ratios(result["estimates"]))
+                    yield _table(chunk, result["estimates"], p, own, model.s_max, Ne)
+                    bar.update(len(chunk))
+
+
+def estimate_ne(
+    series: Series | PathLike,
+    *,
+    generation_time: float | None = None,
+    dates: PathLike | None = None,
+    threads: int = 0,
+) -> float:
+    """The Ne that `scan` uses when it is given none."""
+    _check_counts(threads=threads)
+    with spooled(series, generation_time, dates) as spool:
+        return genome_wide_ne(spool.sample, threads)
+
+
+def write_scan(tables: ScanTable | Iterable[ScanTable], path: PathLike) -> None:
+    """Write the result of `scan` or `scan_chunks` as tab-separated text."""
+    with atomic_output(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
+        for index, table in enumerate([tables] if isinstance(tables, np.ndarray) else tables):
+            names = table.dtype.names or ()
+            if index == 0:
+                writer.writerow(names)
+            writer.writerows(zip(*(_formatted(name, table[name]) for name in names), strict=True))
+
+
+def _check_counts(**counts: int) -> None:
+    for name, count in counts.items():
+        if count < 0:
+            raise InputError(f"{name} is {count}, but must not be negative")
+
+
+def _run(piece: _Piece) -> Arrays:
+    return {"estimates": piece.model.scanner().scan(*piece[1:])}
+
+
+def _table(
+    chunk: Series,
+    estimates: NDArray[np.void],
+    p: NDArray[np.float64],
+    bins: NDArray[np.intp],
+    s_max: float,
+    Ne: float | SizeHistory,
+) -> ScanTable:
+    states = {
+        "failed": np.isnan(estimates["loglik"]),
+        "monomorphic": bins == MONOMORPHIC,
+        "flat": np.isinf(estimates["s_low"]) & np.isinf(estimates["s_high"]),
+        "unbounded": np.abs(estimates["s"]) == s_max,
+    }
+    columns = {
+        "locus": chunk.loci,
+        "s": estimates["s"],
+        "loglik": estimates["loglik"] + chunk.loglik_offset,
+        "loglik_neutral": estimates["loglik_neutral"] + chunk.loglik_offset,
+        "p": p,
+        "likelihood_ratio": likelihood_ratios(estimates),
+        "s_low": estimates["s_low"],
+        "s_high": estimates["s_high"],
+        "status": np.select(list(states.values()), list(states), "ok"),
+        "chromosome": chunk.chromosomes,
+        "position": chunk.positions,
+        "Ne": None if isinstance(Ne, SizeHistory) else np.full(len(chunk), float(Ne)),
+    }
+    present = {name: values for name, values in columns.items() if values is not None}
+    table = np.empty(len(chunk), [(name, values.dtype) for name, values in present.items()])
+    for name, values in present.items():
+        table[name] = values
+    return table.view(np.recarray)
+
+
+def _formatted(name: str, values: NDArray[Any]) -> Iterable[Any]:
+    if values.dtype.kind != "f":
+        return list(values.tolist())
+    spec = "{:.4f}" if name.startswith(("loglik", "likelihood")) else "{:.6g}"
+    return map(spec.format, values.tolist())

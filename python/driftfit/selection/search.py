@@ -1,0 +1,185 @@
+"""The global maximum of one locus's likelihood, and its profiles."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftfit.errors import DriftfitError, LimitError, ModelError
+from driftfit.selection.likelihood import Likelihood
+from driftfit.selection.space import Axis
+
+_Doubles = NDArray[np.float64]
+_REACH = 1.0  # of one round of climbing; far from the data, a likelihood is slow to compute
+_FEW_PIECES = 8
+_STARTS = 4
+_SURVEYED = {"Ne": [1e2, 1e3, 1e4], "h": [0.0, 0.5, 1.0]}
+LEVEL = 5e-3  # log-likelihoods this close count as equal
+
+
+class Point(NamedTuple):
+    loglik: float
+    u: _Doubles
+    gradient: _Doubles
+
+
+class Search:
+    """`rough` is the same likelihood at a loose tolerance, for choosing where to start."""
+
+    def __init__(
+        self, like: Likelihood, rough: Likelihood, axes: list[Axis], fixed: Mapping[str, Any]
+    ) -> None:
+        self.axes = axes
+        self._like, self._rough, self._fixed = like, rough, dict(fixed)
+        self._names = [axis.name for axis in axes]
+        self._limits = np.array([axis.limits for axis in axes]).reshape(-1, 2)
+        self._failure: DriftfitError | None = None
+        # The likelihood jumps wherever the age passes a sample, so it is smooth only in pieces.
+        self._age = self._names.index("age") if "age" in self._names else None
+        self._edges = np.empty(0)
+        if self._age is not None:
+            axis = axes[self._age]
+            times = [row[0] for rows in like.samples.values() for row in rows if row[1]]
+            self._edges = np.unique([axis.position(t) for t in (axis.low, axis.high, *times)])
+
+    def values(self, u: _Doubles) -> dict[str, Any]:
+        return self._fixed | {
+            a.name: a.value(x) for a, x in zip(self.axes, u.tolist(), strict=True)
+        }
+
+    def evaluate(self, u: _Doubles) -> Point:
+        try:
+            loglik, gradient = self._like.value_and_grad(**self.values(u))
+        except (LimitError, ModelError) as error:  # such as negative rates on a paper's grid
+            self._failure = error
+            return Point(-math.inf, u, np.zeros(len(u)))
+        slopes = [gradient[a.name] * a.slope(x) for a, x in zip(self.axes, u, strict=True)]
+        return Point(loglik, u.copy(), np.array(slopes))
+
+    def maxima(self) -> list[Point]:
+        """Local maxima, best first, from the most promising points of a coarse survey."""
+        survey = sorted(self._survey(), key=lambda point: -point[0])
+        if survey[0][0] == -math.inf:
+            raise self._failure or ModelError("a sample older than the allele holds a copy of it")
+        starts = survey[:_STARTS]
+        for index in range(len(self.axes)):  # and the best for each value of each other parameter
+            if self._names[index] not in self._like.s_names:
+                starts += {point[1][index]: point for point in reversed(survey)}.values()
+        distinct = {tuple(u): u for loglik, u in starts if loglik > survey[0][0] - 4}
+        return sorted(map(self.climb, distinct.values()), key=lambda point: -point.loglik)
+
+    def climb(self, u: _Doubles, held: int | None = None) -> Point:
+        """The maximum near `u`, with the parameter of index `held` fixed."""
+        box = self._limits.copy()
+        if held is not None:
+            box[held] = u[held]
+        if self._age in (None, held):
+            return self._climb_within(u, box)
+        if len(self._edges) > _FEW_PIECES:  # then the jumps are many and small
+            u = self._climb_within(u, box).u
+        best, tried = None, set()
+        piece = min(int(np.searchsorted(self._edges, u[self._age], "right")), len(self._edges) - 1)
+        while piece not in tried and 0 < piece < len(self._edges):
+            tried.add(piece)
+            low, high = self._edges[piece - 1 : piece + 1]
+            box[self._age] = (low + (1e-9 if piece > 1 else 0), high - 1e-9)
+            point = self._climb_within(u, box)
+            if best is not None and point.loglik <= best.loglik:
+                break
+            best, u = point, point.u
+            piece += int(u[self._age] > high - 1e-6) - int(u[self._age] < low + 1e-6)
+        assert best is not None
+        return best
+
+    def profile_end(self, start: Point, index: int, side: int, floor: float) -> tuple[Point, Point]:
+        """Follow a parameter's profile from `start` until it falls to `floor`, or to its limit.
+
+        Returns that point, and the highest on the way.
+        """
+        limit = self._limits[index, int(side > 0)]
+        inner = top = start
+        outer: Point | None = None
+        step = 0.25
+        for _ in range(60):
+            if inner.u[index] == limit:
+                break
+            u = inner.u.copy()
+            if outer is None:
+                u[index] = np.clip(u[index] + side * step, *self._limits[index])
+                step = min(2 * step, _REACH)
+            else:
+                near, far = (math.sqrt(max(top.loglik - p.loglik, 0)) for p in (inner, outer))
+                share = (math.sqrt(top.loglik - floor) - near) / (far - near)  # exact if quadratic
+                share = min(max(share, 0.03), 0.97) if math.isfinite(far) else 0.5
+                u += share * (outer.u - u)
+            point = self.climb(u, index)
+            top = max(top, point, key=lambda each: each.loglik)
+            inner, outer = (point, outer) if point.loglik > floor else (inner, point)
+            if abs(point.loglik - floor) < LEVEL / 2:
+                return point, top
+            if outer is not None and abs(outer.u[index] - inner.u[index]) < 1e-5:
+                break
+        return inner, top
+
+    def _climb_within(self, u: _Doubles, box: _Doubles) -> Point:
+        from scipy.optimize import minimize
+
+        best = self.evaluate(np.clip(u, *box.T))
+        moving = box[:, 0] < box[:, 1]
+
+        def descend(x: _Doubles) -> tuple[float, _Doubles]:
+            nonlocal best
+            u = best.u.copy()
+            u[moving] = x
+            point = best if (u == best.u).all() else self.evaluate(u)
+            best = max(best, point, key=lambda each: each.loglik)
+            # Measured from the start, so that the relative tolerance is an absolute one.
+            return min(origin - point.loglik, 1e3), -point.gradient[moving]
+
+        while moving.any() and best.loglik > -math.inf:
+            origin, centre = best.loglik, best.u[moving]
+            near = np.clip(centre[:, None] + [-_REACH, _REACH], box[moving, :1], box[moving, 1:])
+            options = {"ftol": 1e-7, "gtol": 1e-3, "maxls": 8, "maxfun": 150}
+            minimize(descend, centre, jac=True, method="L-BFGS-B", bounds=near, options=options)
+            if np.abs(best.u[moving] - centre).max() < _REACH * 0.999:
+                break
+        return best
+
+    def _survey(self) -> Iterator[tuple[float, _Doubles]]:
+        """The best s, the same in all periods, for each of a few values of the other parameters."""
+        selection = [i for i, name in enumerate(self._names) if name in self._like.s_names]
+        for corner in itertools.product(*map(self._first_positions, self.axes)):
+            u = np.array(corner)
+            best = (self._rough_value(u), u)
+            for side in (1, -1) if selection else ():
+                last = u
+                for distance in itertools.count(0.5, 0.5):
+                    trial = u.copy()
+                    trial[selection] += side * distance
+                    trial = np.clip(trial, *self._limits.T)
+                    if (trial == last).all():
+                        break
+                    loglik, last = self._rough_value(trial), trial
+                    if loglik > best[0]:
+                        best = (loglik, trial)
+                    elif not loglik > best[0] - 6:
+                        break
+            yield best
+
+    def _first_positions(self, axis: Axis) -> list[float]:
+        if axis.name == "age":
+            low, high = axis.limits
+            middles = (self._edges[1:] + self._edges[:-1]) / 2
+            spread = np.linspace(low, high, 11)[1:-2:2].tolist()
+            return sorted({*spread, *(middles[:-1] if len(middles) < _FEW_PIECES else [])})
+        return sorted({axis.position(value) for value in _SURVEYED.get(axis.name, [0.0])})
+
+    def _rough_value(self, u: _Doubles) -> float:
+        try:
+            return self._rough.value(**self.values(u))
+        except (LimitError, ModelError) as error:
+            self._failure = error
+            return -math.inf

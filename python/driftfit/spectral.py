@@ -1,0 +1,85 @@
+"""The exponential of a birth-death generator.
+
+`birth[i]` is the rate from state i to i + 1, and `death[i]` from i to i - 1, so `death[0]` and
+`birth[-1]` are 0. An end with no way out is absorbing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from driftfit import _selection
+from driftfit.errors import InputError
+
+__all__ = ["Decomposition", "Symmetrised", "expm", "symmetrise"]
+
+_Doubles = NDArray[np.float64]
+
+
+def expm(birth: ArrayLike, death: ArrayLike, t: ArrayLike, method: str = "auto") -> _Doubles:
+    """exp(Q t), each entry within 1e-10. For an array of times, a matrix for each.
+
+    `method` is "spectral" (in as many digits as it needs), "multiprecision" (the same, never in
+    double), "pade", or "auto": spectral where double precision is enough, else Pade.
+    """
+    methods = _selection.Method.__members__
+    if method not in methods:
+        raise InputError(f"method is {method!r}, but must be one of {', '.join(methods)}")
+    birth, death = _rates(birth, death)
+    matrices = _selection.expm(birth, death, t, methods[method])
+    return matrices.reshape(*np.shape(t), len(birth), len(birth))
+
+
+class Symmetrised(NamedTuple):
+    """The tridiagonal d^-1 q d, where q is Q without its absorbing ends and d is diagonal."""
+
+    first: int  # the state of Q that is row 0
+    diagonal: _Doubles
+    off_diagonal: _Doubles
+    log_scale: _Doubles  # ln d, since d itself can overflow
+
+
+def symmetrise(birth: ArrayLike, death: ArrayLike) -> Symmetrised:
+    return Symmetrised(*_selection.symmetrise(*_rates(birth, death)))
+
+
+class Decomposition:
+    """A generator diagonalised once, for its exponential at any time.
+
+    By default the precision is chosen, and raised if a result fails its check. `digits` fixes it
+    at the first of 16, 31, 128 and 512 that is enough, and turns the check off.
+    """
+
+    def __init__(self, birth: ArrayLike, death: ArrayLike, *, digits: int | None = None) -> None:
+        birth, death = _rates(birth, death)
+        self._states = len(birth)
+        self._core = _selection.Decomposition(birth, death, digits or 0)
+
+    def expm(self, t: ArrayLike) -> _Doubles:
+        return self._core.expm(t).reshape(*np.shape(t), self._states, self._states)
+
+    @property
+    def eigenvalues(self) -> _Doubles:
+        """Those of Q without its absorbing ends, largest first."""
+        return self._core.eigenvalues()
+
+    @property
+    def eigenvectors(self) -> _Doubles:
+        """The matching right eigenvectors of Q, as columns."""
+        return self._core.eigenvectors().reshape(self._states, -1)
+
+    @property
+    def instability(self) -> float:
+        """Eq. 23 of Malaspinas et al. (2012), who distrust a value above 1e-5."""
+        return self._core.instability()
+
+    @property
+    def digits(self) -> int:
+        return self._core.digits()
+
+
+def _rates(birth: ArrayLike, death: ArrayLike) -> tuple[_Doubles, _Doubles]:
+    if np.ndim(birth) != 1 or np.ndim(death) != 1:
+        raise InputError("birth and death must each be a list of rates, one for each state")
+    return np.asarray(birth, dtype=float), np.asarray(death, dtype=float)

@@ -1,4 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS support/*.cpp spectral/*.cpp sfs/*.cpp selection/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp spectral/*.cpp sfs/*.cpp selection/*.cpp
+  data/*.cpp)
 add_library(driftfit SHARED ${sources} backend/dispatch.cpp)
 target_include_directories(driftfit
   PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>" PRIVATE .)

@@ -13,7 +13,7 @@ Flags = NDArray[np.bool_]
 
 
 def distinct_rows(columns: Sequence[NDArray[Any]]) -> tuple[Integers, Integers]:
-    """Group the equal rows of non-negative integer columns, in lexical order.
+    """Group the equal rows of integer columns, in lexical order.
 
     Returns one row of each group, and each row's group.
     """
@@ -21,11 +21,14 @@ def distinct_rows(columns: Sequence[NDArray[Any]]) -> tuple[Integers, Integers]:
     key = np.zeros(len(columns[0]), dtype=np.int64)
     bound = 1
     for column in columns:
-        radix = int(column.max(initial=0)) + 1
+        lowest, highest = (int(column.min()), int(column.max())) if len(key) else (0, 0)
+        radix = highest - lowest + 1
+        if radix == 1:
+            continue
         if bound * radix >= 2**63:
             values, key = np.unique(key, return_inverse=True)
             bound = len(values)
-        key = key * radix + column
+        key = key * radix + (column - lowest)
         bound *= radix
     values, group = np.unique(key, return_inverse=True)
     member = np.empty(len(values), dtype=np.int64)

@@ -1,20 +1,208 @@
-"""Opening a data file of any supported format."""
+"""Opening data of any supported format."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from driftfit.data.formats import fs, table
+import numpy as np
+
+from driftfit.data.cells import Cells
+from driftfit.data.detect import SOURCES, Format, detect
+from driftfit.data.formats import angsd, fastsimcoal, fs, momi, native, table
+from driftfit.data.genotypes.build import build_spectrum
+from driftfit.data.genotypes.sites import Source
+from driftfit.data.genotypes.stream import CountStream
+from driftfit.data.genotypes.trees import Trees
+from driftfit.data.options import ReadOptions, SiteOptions
+from driftfit.data.popmap import PopmapLike, read_popmap
 from driftfit.data.spectrum import Spectrum
-from driftfit.data.text import open_text
+from driftfit.data.text import listed
+from driftfit.errors import InputError
 from driftfit.files import PathLike
 
+if TYPE_CHECKING:
+    import tskit
 
-def read_sfs(path: PathLike, populations: Sequence[str] | None = None) -> Spectrum:
+Paths = PathLike | Iterable[PathLike]
+
+_READERS = {
+    Format.FS: fs.read,
+    Format.TABLE: table.read,
+    Format.MOMI: momi.read,
+    Format.NATIVE: native.read,
+}
+
+
+def read_data(paths: Paths, **options: Any) -> Spectrum:
+    """The spectrum in a file of any supported format, or in several files of one genome.
+
+    `options` are the fields of `driftfit.data.options.ReadOptions`.
+    """
+    settings = ReadOptions(**options)
+    files = _detect_all(paths)
+    if files[0][1] in SOURCES:
+        return _finish(build_spectrum(_sources(files), settings), settings)
+    parts = [_one_of(path, _read_spectra(path, kind, settings), settings) for path, kind in files]
+    return _finish(_choose(files[0][0], _add(parts), settings), settings)
+
+
+def read_sfs(path: PathLike, populations: Sequence[str] | None = None, **options: Any) -> Spectrum:
     """Read a spectrum. `populations` names the axes if the file does not, else selects them."""
-    with open_text(path) as stream:
-        first = next((line for line in map(str.strip, stream) if line and line[0] != "#"), "")
-    spectrum = fs.read(path) if fs.HEADER.fullmatch(first) else table.read(path)
-    if populations is None:
-        return spectrum
-    if spectrum.named:
-        return spectrum.subset(populations)
-    return spectrum.replace(populations=populations)
+    return read_data(path, populations=populations, **options)
+
+
+def read_vcf(paths: Paths, popmap: PopmapLike, **options: Any) -> Spectrum:
+    """Build a spectrum from VCF or BCF files. See `read_data`."""
+    return read_data(paths, popmap=popmap, **options)
+
+
+def read_trees(trees: "Paths | tskit.TreeSequence", **options: Any) -> Spectrum:
+    """Build a spectrum, with an axis for each population and sample time. See `read_data`."""
+    if isinstance(trees, os.PathLike | Iterable):
+        return read_data(trees, **options)
+    settings = ReadOptions(**options)
+    return _finish(build_spectrum([Trees(trees)], settings), settings)
+
+
+def read_replicates(paths: Paths, **options: Any) -> list[Spectrum]:
+    """Every spectrum in these files: one each, or one for each row or observation."""
+    settings = ReadOptions(**options)
+    return [
+        _finish(_choose(path, spectrum, settings), settings)
+        for path, kind in map(detect, _as_list(paths))
+        for spectrum in _read_spectra(path, kind, settings)
+    ]
+
+
+def is_genotype_file(path: PathLike) -> bool:
+    """Whether `path` is for `stream_counts`, and so is neither a spectrum nor a plain table."""
+    return detect(path)[1] in SOURCES
+
+
+def stream_counts(
+    paths: Paths,
+    dates: PathLike,
+    *,
+    populations: Sequence[str] | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> CountStream:
+    """Allele counts at each SNP, for the samples of each population and date.
+
+    `dates` is a popmap with a time for every sample; its population column is optional.
+    `options` are the fields of `SiteOptions`. Unless they polarise, ALT is counted.
+    """
+    if not (options.get("ancestral_fasta") or options.get("outgroup")):
+        options.setdefault("polarize", "none")
+    settings = SiteOptions(popmap=read_popmap(dates, dated=True), **options)
+    sources = _sources(_detect_all(paths))
+    return CountStream(sources, settings, populations=populations, progress=progress)
+
+
+def _as_list(paths: Paths) -> list[PathLike]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
+def _detect_all(paths: Paths) -> list[tuple[PathLike, Format]]:
+    files = [detect(path) for path in _as_list(paths)]
+    if not files:
+        raise InputError("no data file is given")
+    if len({os.path.realpath(path) for path, _ in files}) < len(files):
+        raise InputError(f"a file is given twice: {listed(path for path, _ in files)}")
+    if len({Format.VCF if kind is Format.BCF else kind for _, kind in files}) > 1:
+        kinds = listed(f"{path} ({kind.value})" for path, kind in files)
+        raise InputError(f"the files must all be of one format: {kinds}")
+    return files
+
+
+def _sources(files: list[tuple[PathLike, Format]]) -> list[Source]:
+    if files[0][1] not in SOURCES:
+        raise InputError(f"{files[0][0]}: is not VCF, BCF, PLINK, EIGENSTRAT or sync")
+    return [SOURCES[kind](path) for path, kind in files]
+
+
+def _read_spectra(path: PathLike, kind: Format, options: ReadOptions) -> list[Spectrum]:
+    if kind in SOURCES:
+        raise InputError(f"{path}: holds genotypes, not spectra")
+    # A row of whole numbers looks like the header of an old .fs file.
+    if kind is Format.ANGSD or (kind is Format.FS and options.sizes):
+        spectra = angsd.read(path, options.sizes)
+    else:
+        spectra = fastsimcoal.read(path) if kind is Format.FASTSIMCOAL else [_READERS[kind](path)]
+    if unused := options.site_options_given() + ["sizes"] * bool(
+        options.sizes and kind not in (Format.ANGSD, Format.FS)
+    ):
+        raise InputError(f"{path}: is a spectrum, so these do not apply: {listed(unused)}")
+    return spectra
+
+
+def _one_of(path: PathLike, spectra: list[Spectrum], options: ReadOptions) -> Spectrum:
+    if options.rows == "sum" or (options.rows is None and len(spectra) == 1):
+        return _add(spectra)
+    if options.rows is None or options.rows not in range(1, len(spectra) + 1):
+        raise InputError(
+            f"{path}: holds {len(spectra)} spectra: pass --rows sum if they are parts of the "
+            f"genome, or --rows K, from 1 to {len(spectra)}, to take one"
+        )
+    return spectra[options.rows - 1]
+
+
+def _add(parts: list[Spectrum]) -> Spectrum:
+    """The sum of disjoint parts of a genome. A part with no blocks of its own becomes one."""
+    if len(parts) == 1:
+        return parts[0]
+    from scipy.sparse import block_diag, csr_array
+
+    first = parts[0].fold() if any(part.folded for part in parts) else parts[0]
+    parts = [first.conform(part) for part in parts]
+    if len({part.time_units for part in parts}) > 1:
+        raise InputError("the spectra give their sample times in different units")
+    cells = Cells.join([part.cells for part in parts])
+    lengths = [part.sequence_length for part in parts if part.sequence_length]
+    blocks = [csr_array(p.counts[None]) if p.blocks is None else p.blocks for p in parts]
+    return first.replace(
+        configs=cells.derived,
+        called=cells.called,
+        counts=np.concatenate([part.counts for part in parts]),
+        masked=Cells.join([part.masked for part in parts]),
+        sequence_length=sum(lengths) if len(lengths) == len(parts) else None,
+        blocks=csr_array(block_diag(blocks)),
+        ledger=None,
+    )
+
+
+def _choose(path: PathLike, spectrum: Spectrum, options: ReadOptions) -> Spectrum:
+    """Apply to a ready-made spectrum the options that genotypes meet as they are read."""
+    if (length := options.sequence_length) is not None:
+        total = float(spectrum.counts.sum())
+        spectrum = spectrum.replace(sequence_length=total if length == "total" else length)
+    names = options.populations
+    if names is None and isinstance(options.project, Mapping):
+        if not spectrum.named:
+            raise InputError(f"{path}: does not name its axes: name them with --populations")
+        names = list(options.project)
+    try:
+        if names is None or tuple(names) == spectrum.populations:
+            return spectrum
+        return spectrum.subset(names) if spectrum.named else spectrum.replace(populations=names)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _finish(spectrum: Spectrum, options: ReadOptions) -> Spectrum:
+    """Fold, project and mask, in that order."""
+    if options.fold:
+        spectrum = spectrum.fold()
+    sizes = options.project
+    if isinstance(sizes, str):
+        sizes = spectrum.recommend_projection()[0]
+    if isinstance(sizes, Mapping):
+        for name in sizes.keys() - spectrum.demes:
+            spectrum.axis(name)
+        axes = zip(spectrum.populations, spectrum.demes, spectrum.sizes, strict=True)
+        sizes = [sizes.get(name, sizes.get(deme, size)) for name, deme, size in axes]
+    if sizes is not None:
+        spectrum = spectrum.project(sizes)
+    for rule in options.mask:
+        spectrum = spectrum.mask(rule)
+    return spectrum

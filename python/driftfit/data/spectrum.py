@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from driftfit.data import canonical, masks, projection, statistics
 from driftfit.data.axes import parse_axis_name
-from driftfit.data.cells import Cells, Floats, Integers
+from driftfit.data.cells import Cells, Flags, Floats, Integers, distinct_rows
+from driftfit.data.ledger import Ledger
 from driftfit.data.text import listed, suggestion
 from driftfit.errors import InputError, LimitError
 
@@ -19,7 +21,6 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MAX_DENSE_CELLS = 50_000_000
-MAX_CHROMOSOMES = 10_000_000
 TIME_UNITS = ("generations", "years")
 
 
@@ -49,6 +50,7 @@ class Spectrum:
     time_units: str | None  # of `sample_times`: "generations", "years", or None for the model's
     sequence_length: float | None
     blocks: csr_array | None  # genomic blocks x cells; its columns sum to `counts`
+    ledger: Ledger | None  # how it was built from genotypes
     named: bool  # False if the source had no names, and `populations` are placeholders
 
     def __init__(
@@ -64,11 +66,12 @@ class Spectrum:
         time_units: str | None = None,
         sequence_length: float | None = None,
         blocks: csr_array | None = None,
+        ledger: Ledger | None = None,
     ) -> None:
         """Repeated cells are added up. With `folded`, cells and masks are folded."""
-        full = _whole_numbers(sizes, "sizes")
-        names = _checked_names(populations, full)
-        cells = _checked_cells(configs, called, full)
+        full = canonical.whole_numbers(sizes, "sizes")
+        names = canonical.checked_names(populations, full)
+        cells = canonical.checked_cells(configs, called, full)
         weights = np.asarray(counts, dtype=float)
         if weights.shape != cells.derived.shape[:1]:
             raise InputError(f"there are {len(cells.derived)} configs but {weights.size} counts")
@@ -83,10 +86,10 @@ class Spectrum:
         if time_units not in (None, *TIME_UNITS):
             raise InputError(f"time_units must be generations or years, not {time_units!r}")
 
-        cells, weights, blocks = _merged(cells, weights, blocks, folded)
+        cells, weights, blocks = canonical.merged(cells, weights, blocks, folded)
         complete = bool(np.all(cells.sizes == full))
         masked = Cells(cells.derived[:0], full) if masked is None else masked
-        masked = _checked_cells(masked.derived, masked.called, full)
+        masked = canonical.checked_cells(masked.derived, masked.called, full)
         masked = masked.take(masked.polymorphic)
         if complete:
             masked = Cells(masked.derived[np.all(masked.called == full, axis=1)], full)
@@ -104,6 +107,7 @@ class Spectrum:
             time_units=time_units,
             sequence_length=None if sequence_length is None else float(sequence_length),
             blocks=blocks,
+            ledger=ledger,
             named=populations is not None,
         )
 
@@ -163,7 +167,7 @@ class Spectrum:
             raise InputError("the spectrum has no genomic blocks; build it from genotypes")
         source = self.cells.locate(cells)
         target = np.flatnonzero(source >= 0)
-        return _moved(self.blocks, source[target], target, np.ones(len(target)), len(source))
+        return canonical.moved(self.blocks, source[target], target, np.ones(len(target)), len(source))
 
     def conform(self, other: Spectrum) -> Spectrum:
         """`other` with this spectrum's order of axes and folding. The samples must be the same."""
@@ -189,18 +193,123 @@ class Spectrum:
         return self if self.folded else self.replace(folded=True)
 
     def subset(self, populations: Sequence[str]) -> Spectrum:
-        """Keep these axes, in this order, and sum over the others."""
+        """Keep these axes, in this order, and sum over the others.
+
+        A cell is masked if any masked cell went into it.
+        """
         axes = [self.axis(name) for name in populations]
         cells = self.cells.on_axes(axes)
-        if len(axes) < len(self.sizes) and len(self.masked.derived):
-            raise InputError("a spectrum with masked cells cannot be summed over an axis")
         return self.replace(
             populations=populations,
             sizes=[self.sizes[axis] for axis in axes],
             configs=cells.derived,
             called=cells.called,
             masked=self.masked.on_axes(axes),
+            sequence_length=self._length_left(cells.called.sum(axis=1) > 1),
         )
+
+    def marginalize(self, *populations: str) -> Spectrum:
+        """Sum over these axes."""
+        dropped = {self.axis(name) for name in populations}
+        return self.subset([p for axis, p in enumerate(self.populations) if axis not in dropped])
+
+    def project(self, sizes: Mapping[str, int] | Sequence[int]) -> Spectrum:
+        """Subsample to these numbers of chromosomes. Names also choose and order the axes.
+
+        Sites with too few calls are dropped, and the sequence length shrinks in step.
+        A cell is masked if any masked cell went into it.
+        """
+        from scipy.sparse import csr_array
+
+        if isinstance(sizes, Mapping):
+            chosen = self if tuple(sizes) == self.populations else self.subset(list(sizes))
+            return chosen.project(list(sizes.values()))
+        target = canonical.whole_numbers(sizes, "sample sizes")
+        if target.shape != (len(self.sizes),):
+            raise InputError(f"give one sample size for each of {listed(self.populations)}")
+        projection.check_sizes(self.populations, target, np.array(self.sizes))
+        if self.called is None and tuple(target) == self.sizes:
+            return self
+        enough = np.all(self.cells.called >= target, axis=1)
+        if not enough.any():
+            raise InputError(f"no site has as many chromosomes called as {listed(target)}")
+        weights = csr_array(self.counts[None]) if self.blocks is None else self.blocks
+        configs, blocks = projection.project(
+            self.cells.take(enough), weights[:, np.flatnonzero(enough)], target
+        )
+        masked = self.masked.take(np.all(self.masked.called >= target, axis=1))
+        if count := len(masked.derived):
+            reached = projection.project(masked, csr_array(np.ones((1, count))), target)[0]
+            masked = Cells(reached, target)
+        return self.replace(
+            sizes=target,
+            configs=configs,
+            counts=blocks.sum(axis=0),
+            called=None,
+            masked=masked if count else None,
+            blocks=blocks if blocks.shape[0] > 1 else None,
+            sequence_length=self._length_left(enough),
+        )
+
+    def recommend_projection(self) -> tuple[dict[str, int], float]:
+        """The sizes that keep the most SNPs over all populations jointly, and that number."""
+        cells, counts, _ = self.observations()
+        if not len(counts):
+            raise InputError("the spectrum has no SNPs")
+        sizes, kept = projection.best_sizes(cells, counts)
+        return dict(zip(self.populations, sizes.tolist(), strict=True)), kept
+
+    def mask(self, rule: masks.Rule) -> Spectrum:
+        """Leave more cells out of every likelihood, for the data and the model alike.
+
+        `minor:K` names the cells where either allele has K copies or fewer over all axes, and
+        `derived:K` those where the derived one has; `singletons` is `minor:1`. A function gets
+        (derived, called), each cells x axes, and returns which cells to mask.
+        """
+        patterns = np.array([self.sizes])
+        if self.called is not None:
+            patterns = self.called[distinct_rows(list(self.called.T))[0]]
+        return self.replace(masked=Cells.join([self.masked, masks.cells_under(rule, patterns)]))
+
+    def diversity(self, a: str, *, per_site: bool = False) -> float:
+        """Mean pairwise differences.
+
+        Like the other statistics, it is a sum over the unmasked SNPs. `per_site` divides it by
+        the sequence length.
+        """
+        return self._total(statistics.diversity, [a], per_site)
+
+    def divergence(self, a: str, b: str, *, per_site: bool = False) -> float:
+        return self._total(statistics.divergence, [a, b], per_site)
+
+    def f2(self, a: str, b: str, *, per_site: bool = False) -> float:
+        return self._total(statistics.f2, [a, b], per_site)
+
+    def f3(self, target: str, a: str, b: str, *, per_site: bool = False) -> float:
+        return self._total(statistics.f3, [target, a, b], per_site)
+
+    def f4(self, a: str, b: str, c: str, d: str, *, per_site: bool = False) -> float:
+        return self._total(statistics.f4, [a, b, c, d], per_site)
+
+    def fst(self, a: str, b: str) -> float:
+        """Hudson's estimator, as a ratio of sums."""
+        cells, counts, _ = self.observations()
+        terms = statistics.fst_terms(cells, self.axis(a), self.axis(b))
+        return float(statistics.total(terms[0], counts) / statistics.total(terms[1], counts))
+
+    def _total(self, statistic: Callable[..., Floats], names: list[str], per_site: bool) -> float:
+        length = self.sequence_length if per_site else 1.0
+        if length is None:
+            raise InputError("a statistic per site needs the spectrum's sequence length")
+        cells, counts, _ = self.observations()
+        return float(statistics.total(statistic(cells, *map(self.axis, names)), counts)) / length
+
+    def _length_left(self, kept: Flags) -> float | None:
+        """The sequence length, shrunk by the share of SNPs that lie outside the `kept` cells."""
+        snps = self.counts * self.cells.polymorphic
+        if self.sequence_length is None or not snps[kept].any():
+            return self.sequence_length
+        return self.sequence_length * float(snps[kept].sum() / snps.sum())
 
     @classmethod
     def from_numpy(
@@ -253,70 +362,3 @@ class Spectrum:
         mask[tuple(self.masked.derived.T)] = True
         mask.flat[[0, -1]] = True
         return np.ma.MaskedArray(values, mask)
-
-
-def _whole_numbers(values: ArrayLike, name: str) -> Integers:
-    array = np.asarray(values)
-    if array.dtype.kind not in "iu" and not (
-        array.dtype.kind == "f" and np.all((array == np.rint(array)) & (np.abs(array) < 2.0**53))
-    ):
-        raise InputError(f"{name} must be whole numbers")
-    return array.astype(np.int64, copy=False)
-
-
-def _checked_names(populations: Sequence[str] | None, sizes: Integers) -> tuple[str, ...]:
-    if sizes.ndim != 1 or sizes.size == 0 or sizes.min() < 1:
-        raise InputError(f"each axis needs at least one chromosome; the sizes are {sizes.tolist()}")
-    if sizes.max() > MAX_CHROMOSOMES:
-        raise LimitError(f"{sizes.max():,} chromosomes is over the limit of {MAX_CHROMOSOMES:,}")
-    if populations is None:
-        return tuple(f"pop{axis}" for axis in range(len(sizes)))
-    names = (populations,) if isinstance(populations, str) else tuple(map(str, populations))
-    if len(names) != len(sizes):
-        raise InputError(f"there are {len(sizes)} axes but {len(names)} names: {listed(names)}")
-    if len(set(names)) < len(names) or not all(names):
-        raise InputError(f"each axis needs a name of its own; the names are {listed(names)}")
-    return names
-
-
-def _checked_cells(configs: ArrayLike, called: ArrayLike | None, full: Integers) -> Cells:
-    derived = _whole_numbers(configs, "configs")
-    if derived.size == 0 or (derived.ndim == 1 and len(full) == 1):
-        derived = derived.reshape(-1, len(full))
-    if derived.ndim != 2 or derived.shape[1] != len(full):
-        raise InputError(f"configs need a column for each of the {len(full)} axes")
-    sizes: NDArray[np.int64] = full
-    if called is not None:
-        sizes = _whole_numbers(called, "called")
-        if sizes.shape != derived.shape or np.any(sizes > full):
-            raise InputError("called must have the shape of configs, and not exceed the sizes")
-        if np.all(sizes == full):
-            sizes = full
-    if np.any(derived < 0) or np.any(derived > sizes):
-        raise InputError("a derived count must lie between 0 and the chromosomes called")
-    return Cells(derived, sizes)
-
-
-def _merged(
-    cells: Cells, counts: Floats, blocks: csr_array | None, folded: bool
-) -> tuple[Cells, Floats, csr_array | None]:
-    """Drop empty cells, fold if asked, and add up repeats."""
-    source = np.flatnonzero(counts)
-    cells, share = cells.take(source), np.ones(len(source))
-    if folded:
-        cells, origin, share = cells.folding()
-        source = source[origin]
-    cells, target = cells.distinct()
-    width = len(cells.derived)
-    if blocks is not None:
-        blocks = _moved(blocks, source, target, share, width)
-    return cells, np.bincount(target, counts[source] * share, width).astype(float), blocks
-
-
-def _moved(
-    blocks: csr_array, source: Integers, target: Integers, share: Floats, width: int
-) -> csr_array:
-    """`blocks` with a share of each source column added to its target column."""
-    from scipy.sparse import csr_array
-
-    return csr_array(blocks @ csr_array((share, (source, target)), shape=(blocks.shape[1], width)))

@@ -193,7 +193,7 @@ class Table:
         for column, kind in enumerate(kinds):
             values: list[Any] = [fields[column] for fields in kept.values()]
             if kind is float:
-                values = [self._number(v, column, n) for n, v in zip(kept, values, strict=True)]
+                values = [self.number(v, column, n) for n, v in zip(kept, values, strict=True)]
             columns.append(np.array(values, dtype=kind))
         return Rows(self, np.array(list(kept), dtype=np.int64), columns)
 
@@ -212,7 +212,8 @@ class Table:
             raise self.error(number, f"has {found} fields, but the table has {width} columns")
         return fields[:width] + [""] * (width - len(fields))
 
-    def _number(self, field: str, column: int, line: int) -> float:
+    def number(self, field: str, column: int, line: int) -> float:
+        """Parse one field of a column that was read as text."""
         try:
             return float(field)
         except ValueError:
@@ -259,7 +260,11 @@ def _assume_header(rows: list[str], names: Sequence[str]) -> _Header:
     def widths(separator: str) -> list[int]:
         return [len(reading.get(separator, ())) for reading in readings]
 
-    separator = max(_SEPARATORS, key=lambda s: sum(width >= len(names) for width in widths(s)))
+    def rows_filled(separator: str) -> int:
+        firsts = (reading.get(separator, [])[: len(names)] for reading in readings)
+        return sum(len(fields) == len(names) and all(fields) for fields in firsts)
+
+    separator = max(_SEPARATORS, key=rows_filled)
     width = max(set(widths(separator)), key=widths(separator).count)
     extra = [f"column {column + 1}" for column in range(len(names), width)]
     return _Header(0, separator, [*names, *extra])

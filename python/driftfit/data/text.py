@@ -1,12 +1,12 @@
 """Opening text files, and words for the messages about them."""
 
 import difflib
-import gzip
 import io
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, TextIO, cast
+
+from isal import igzip, isal_zlib
 
 from driftfit.errors import InputError
 from driftfit.files import PathLike
@@ -20,8 +20,8 @@ def open_binary(path: PathLike) -> Iterator[BinaryIO]:
     with open(path, "rb") as raw:
         try:
             zipped = raw.peek(2).startswith(_GZIP_MAGIC)
-            yield cast(BinaryIO, gzip.GzipFile(fileobj=raw)) if zipped else raw
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            yield cast(BinaryIO, igzip.IGzipFile(fileobj=raw)) if zipped else raw
+        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
             raise InputError(f"{path}: the gzip data is truncated or damaged ({error})") from None
 
 

@@ -1,12 +1,10 @@
 """What the formats that list every cell have in common."""
 
-import warnings
 from collections.abc import Iterable
 
 import numpy as np
 
 from driftfit.data.cells import Floats
-from driftfit.data.spectrum import Spectrum
 from driftfit.data.text import open_text
 from driftfit.errors import InputError
 from driftfit.files import PathLike
@@ -36,16 +34,19 @@ def parse_numbers(path: PathLike, lines: Iterable[Line]) -> Floats:
     return np.concatenate(parts)
 
 
-def looks_folded(spectrum: Spectrum) -> bool:
-    """Whether there are SNPs, and none above the fold, where some could be."""
-    cells = spectrum.observations().cells
-    return sum(spectrum.sizes) > 2 and cells.derived.size > 0 and cells.fold_side.max() <= 0
-
-
-def warn_if_folded(path: PathLike, spectrum: Spectrum) -> None:
-    if looks_folded(spectrum):
-        warnings.warn(
-            f"{path}: is read as unfolded, but has no SNP above the fold; "
-            "if it counts minor alleles, pass --fold",
-            stacklevel=2,
+def parse_counts(path: PathLike, line: Line, cells: int, source: str) -> Floats:
+    """A line of `cells` counts. `source` says where that number comes from."""
+    values = parse_numbers(path, [line])
+    if len(values) != cells:
+        raise InputError(f"{path}, line {line[0]}: has {len(values)} values, not {cells} ({source})")
+    if not np.all(np.isfinite(values) & (values >= 0)):
+        raise InputError(
+            f"{path}, line {line[0]}: a value is negative or not finite; these must be counts, "
+            "not the logarithms that old versions of realSFS wrote"
         )
+    return values
+
+
+def format_numbers(values: Floats, separator: str = " ") -> str:
+    """Every digit is kept."""
+    return separator.join(repr(value).removesuffix(".0") for value in values.ravel().tolist())

@@ -2,11 +2,13 @@
 
 import math
 import re
+from typing import TextIO
 
 import numpy as np
 
 from driftfit.data.cells import Cells, Floats
-from driftfit.data.formats.dense import Line, content_lines, parse_numbers, warn_if_folded
+from driftfit.data.formats import notes
+from driftfit.data.formats.dense import Line, content_lines, format_numbers, parse_numbers
 from driftfit.data.spectrum import Spectrum
 from driftfit.errors import InputError
 from driftfit.files import PathLike
@@ -41,9 +43,18 @@ def read(path: PathLike) -> Spectrum:
     if folded and np.any(Cells(np.argwhere(values > 0), np.array(shape) - 1).fold_side > 0):
         raise InputError(f"{path}, line {number}: says folded, but has counts above the fold")
     spectrum = Spectrum.from_numpy(np.ma.MaskedArray(values, mask != 0), names, folded=folded)
-    if header[2] is None:
-        warn_if_folded(path, spectrum)
-    return spectrum
+    spectrum = notes.apply(path, spectrum)
+    return spectrum if header[2] else notes.infer_folding(path, spectrum)
+
+
+def write(spectrum: Spectrum, stream: TextIO) -> None:
+    array = spectrum.to_numpy()
+    shape = " ".join(map(str, array.shape))
+    folding = "folded" if spectrum.folded else "unfolded"
+    stream.write(notes.comments(spectrum))
+    print(f"{shape} {folding} {notes.quoted_names(spectrum)}".strip(), file=stream)
+    print(format_numbers(array.data), file=stream)
+    print(format_numbers(np.ma.getmaskarray(array).astype(float)), file=stream)
 
 
 def _values_and_mask(path: PathLike, rows: list[Line], shape: list[int]) -> tuple[Floats, Floats]:

@@ -1,10 +1,14 @@
 """The sparse table: a header like `YRI:20  CEU:20  count`, then a row for each observed cell."""
 
+import csv
 import re
-from collections.abc import Sequence
+from typing import TextIO
 
 import numpy as np
 
+from driftfit.data.formats import notes
+from driftfit.data.formats.dense import format_numbers
+from driftfit.errors import InputError
 from driftfit.data.spectrum import Spectrum
 from driftfit.data.tables import open_table
 from driftfit.files import PathLike
@@ -26,5 +30,19 @@ def read(path: PathLike) -> Spectrum:
     derived = [rows.integers(column) for column in axes]
     for column, values, size in zip(axes, derived, sizes, strict=True):
         rows.check(column, values <= size, f"at most {size}")
-    names: Sequence[str] = [match[1] for match in axes.values()]
-    return Spectrum(names, sizes, np.column_stack(derived), rows.numbers(count, minimum=0))
+    names = [match[1] for match in axes.values()]
+    if len(set(names)) < len(names) or 0 in sizes:
+        raise table.error(table.header_line, "each axis needs its own name, and a size above 0")
+    spectrum = Spectrum(names, sizes, np.column_stack(derived), rows.numbers(count, minimum=0))
+    return notes.apply(path, spectrum)
+
+
+def write(spectrum: Spectrum, stream: TextIO, separator: str) -> None:
+    if spectrum.called is not None or len(spectrum.masked.derived):
+        raise InputError("a sparse table holds neither missing calls nor a mask: write .npz")
+    stream.write(notes.comments(spectrum, folding=True))
+    writer = csv.writer(stream, delimiter=separator, lineterminator="\n")
+    axes = zip(spectrum.populations, spectrum.sizes, strict=True)
+    writer.writerow([*(f"{name}:{size}" for name, size in axes), "count"])
+    counts = format_numbers(spectrum.counts).split()
+    writer.writerows(zip(*spectrum.configs.T.tolist(), counts, strict=True))

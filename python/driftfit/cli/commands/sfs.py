@@ -1,0 +1,93 @@
+"""Build a spectrum from genotypes: VCF, BCF, PLINK, EIGENSTRAT or a tree sequence.
+
+Prints a ledger of the sites kept and dropped. An .npz output keeps everything, missing calls and
+genomic blocks included. The other formats need fixed sample sizes: unless --project gives them,
+those that keep the most SNPs are used.
+"""
+
+import argparse
+import warnings
+from typing import TYPE_CHECKING
+
+from driftfit.cli import data_options
+
+if TYPE_CHECKING:
+    from driftfit.data import Spectrum
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", nargs="+", metavar="DATA", help="one file, or parts of one genome")
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help=".npz, .fs, .obs or .tsv (default: only describe)"
+    )
+    parser.add_argument("--force", action="store_true", help="overwrite the output")
+    data_options.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from driftfit.data import write_sfs
+    from driftfit.data.writing import NATIVE_SUFFIX, output_suffix
+    from driftfit.files import check_output
+
+    keeps_everything = args.output is None or output_suffix(args.output) == NATIVE_SUFFIX
+    if args.output is not None:
+        check_output(args.output, overwrite=args.force)
+    spectrum = data_options.load(args, args.data, mask=())
+    if spectrum.ledger:
+        print(spectrum.ledger)
+    if spectrum.called is not None:
+        sizes, kept = spectrum.recommend_projection()
+        best = ",".join(f"{name}={size}" for name, size in sizes.items())
+        print(
+            f"Missing calls: the best projection, --project {best}, keeps {kept:,.0f} of "
+            f"{spectrum.segregating_sites:,.0f} SNPs."
+        )
+        if not keeps_everything:
+            print(f"{args.output} holds that projection; an .npz file would keep every SNP.")
+            spectrum = spectrum.project(sizes)
+    for rule in args.mask or ():  # after any projection, which would spread the mask
+        spectrum = spectrum.mask(rule)
+    print(f"\n{describe(spectrum)}")
+    _warn_of_pitfalls(spectrum)
+    if args.output is not None:
+        write_sfs(spectrum, args.output)
+        print(f"Wrote {args.output}.")
+    return 0
+
+
+def describe(spectrum: "Spectrum") -> str:
+    width = max(len("population"), *map(len, spectrum.populations))
+    axes = enumerate(zip(spectrum.populations, spectrum.sizes, strict=True))
+    lines = [f"axis  {'population':<{width}}  chromosomes"]
+    lines += [f"{axis:>4}  {name:<{width}}  {size:>11}" for axis, (name, size) in axes]
+    summary = [
+        f"{spectrum.segregating_sites:,.10g} SNPs in {len(spectrum.observations().counts):,} cells",
+        "folded" if spectrum.folded else "unfolded",
+    ]
+    if masked := len(spectrum.masked.derived):
+        summary.append(f"{masked:,} cells masked")
+    if spectrum.sequence_length:
+        summary.append(f"sequence length {spectrum.sequence_length:,.0f}")
+    if spectrum.time_units:
+        summary.append(f"sample times in {spectrum.time_units}")
+    lines.append("; ".join(summary) + ".")
+    if (2 * spectrum.counts % 1).any():
+        lines.append("Counts are fractional, as after projection, which spreads each SNP over cells.")
+    return "\n".join(lines)
+
+
+def _warn_of_pitfalls(spectrum: "Spectrum") -> None:
+    for deme in dict.fromkeys(spectrum.demes):
+        if not deme.isidentifier():
+            message = f"{deme!r} cannot name a deme in a model: use letters, digits and _"
+            warnings.warn(message + ", and start with a letter", stacklevel=1)
+    cells, counts, masked = spectrum.observations()
+    derived = cells.derived.sum(axis=1)
+    singletons, doubletons = counts[derived == 1].sum(), counts[derived == 2].sum()
+    plenty = counts.sum() >= 1000 and sum(spectrum.sizes) >= 10
+    if plenty and not len(masked.derived) and singletons <= doubletons / 2:
+        warnings.warn(
+            f"there are {singletons:,.0f} singletons to {doubletons:,.0f} doubletons; if rare "
+            "alleles were filtered out, mask them too: --mask singletons, or --mask minor:K",
+            stacklevel=1,
+        )

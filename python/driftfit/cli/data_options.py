@@ -1,0 +1,132 @@
+"""The options of every command that reads data."""
+
+import argparse
+import dataclasses
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from driftfit.data import Spectrum
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """For commands that read a spectrum, from any format."""
+    group = parser.add_argument_group("reading the data")
+    add = group.add_argument
+    add("--popmap", metavar="FILE", help="sample and population; optionally ploidy and age")
+    add(
+        "--populations",
+        type=_names,
+        metavar="A,B",
+        help="the axes to keep, in order; or names for a file that has none",
+    )
+    add(
+        "--project",
+        type=lambda text: text if text == "auto" else _sizes(text),
+        metavar="A=N,B=N",
+        help="subsample to these numbers of chromosomes, or 'auto' to keep the most SNPs "
+        "(default: each site keeps its own sample sizes)",
+    )
+    add("--fold", action="store_true", help="count minor alleles")
+    add(
+        "--mask",
+        action="append",
+        metavar="RULE",
+        help="cells to leave out: singletons, minor:K or derived:K (K copies or fewer)",
+    )
+    add(
+        "--sequence-length",
+        type=_length,
+        metavar="L",
+        help="sites surveyed, before any SNP is dropped; or 'total', the sum of a spectrum's cells",
+    )
+    add("--sizes", type=_sizes, metavar="A=N,B=N", help="the chromosomes in realSFS output")
+    add(
+        "--rows",
+        type=_rows,
+        metavar="sum|K",
+        help="for a file of several spectra: add them up, or take the Kth",
+    )
+    add("--block-size", type=_whole, metavar="BP", help="(default: what gives 100 to 200 blocks)")
+    add_site_arguments(parser)
+
+
+def add_site_arguments(parser: argparse.ArgumentParser) -> None:
+    """For commands that read genotypes. `site_options` collects them."""
+    add = parser.add_argument_group("choosing sites from genotypes").add_argument
+    add(
+        "--polarize",
+        choices=("auto", "aa", "ref", "none"),
+        help="the ancestral allele: the file's (aa), REF, or none",
+    )
+    add("--ancestral-fasta", metavar="FILE", help="take ancestral alleles from this sequence")
+    add("--outgroup", metavar="POP", help="take ancestral alleles from this population")
+    add(
+        "--low-confidence",
+        choices=("keep", "drop"),
+        help="sites whose ancestral allele is in lower case (default: keep)",
+    )
+    add("--half-calls", choices=("keep", "drop"), help="the allele in ./1 (default: keep)")
+    add("--keep-filtered", action="store_true", help="keep records whose FILTER is not PASS")
+    add("--transversions", action="store_true", help="drop transitions")
+    add(
+        "--min-called",
+        type=lambda text: int(text) if text.isdecimal() else _sizes(text),
+        metavar="N|A=N,B=N",
+        help="chromosomes that a site needs in each population",
+    )
+    add("--callable", dest="callable_bed", metavar="BED", help="the regions that were surveyed")
+    add("--exclude-chromosomes", type=_names, metavar="X,Y", help="leave these out")
+
+
+def site_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Keyword arguments for `stream_counts`."""
+    from driftfit.data.options import SiteOptions
+
+    return _given(args, SiteOptions)
+
+
+def load(args: argparse.Namespace, paths: Sequence[str], **overrides: Any) -> "Spectrum":
+    from driftfit.data import read_data
+    from driftfit.data.options import ReadOptions
+
+    return read_data(paths, **({"progress": True} | _given(args, ReadOptions) | overrides))
+
+
+def _given(args: argparse.Namespace, options: type[Any]) -> dict[str, Any]:
+    values = {field.name: getattr(args, field.name, None) for field in dataclasses.fields(options)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _sizes(text: str) -> dict[str, int] | list[int]:
+    items = _names(text)
+    if all(item.isdecimal() for item in items):
+        return [int(item) for item in items]
+    pairs = [re.fullmatch(r"(.*\S)\s*[=:]\s*(\d{1,9})", item) for item in items]
+    sizes = {pair[1]: int(pair[2]) for pair in pairs if pair}
+    if len(sizes) < len(items):
+        raise argparse.ArgumentTypeError(f"expected sizes like YRI=20,CEU=20, not {text!r}")
+    return sizes
+
+
+def _whole(text: str) -> int:
+    """Also in the form 1e6."""
+    if not re.fullmatch(r"\d{1,12}(\.\d+)?([eE]\+?0?\d)?", text) or not float(text).is_integer():
+        raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
+    return int(float(text))
+
+
+def _rows(text: str) -> int | str:
+    return text if text == "sum" else _whole(text)
+
+
+def _length(text: str) -> float | str:
+    try:
+        return text if text == "total" else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected a number or 'total', not {text!r}") from None

@@ -1,0 +1,178 @@
+"""What every reader of genotypes yields."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftfit.data.cells import Flags, Integers
+from driftfit.data.popmap import Popmap
+from driftfit.files import PathLike
+
+Letters = NDArray[np.uint8]
+Names = NDArray[np.object_]
+
+CHUNK_ENTRIES = 1 << 21  # genotypes or counts held at a time
+UNKNOWN = ord(".")  # an ancestral allele that the file does not know
+
+
+class Fate(IntEnum):
+    """What becomes of a record. Of several reasons to drop it, the first applies."""
+
+    OUTSIDE = 0
+    NO_GENOTYPES = 1
+    NOT_SNP = 2
+    REPEATED = 3
+    FEW_CALLS = 4
+    FILTERED = 5
+    INVARIANT = 6
+    MULTIALLELIC = 7
+    TRANSITION = 8
+    NO_ANCESTRAL = 9
+    LOW_CONFIDENCE = 10
+    THIRD_ANCESTRAL = 11
+    KEPT = 12
+
+
+REASONS = {
+    Fate.OUTSIDE: "outside the chosen regions",
+    Fate.NO_GENOTYPES: "no GT field",
+    Fate.NOT_SNP: "not a SNP",
+    Fate.REPEATED: "repeats a position",
+    Fate.FEW_CALLS: "too few calls",
+    Fate.FILTERED: "failed FILTER",
+    Fate.INVARIANT: "invariant",
+    Fate.MULTIALLELIC: "more than two alleles",
+    Fate.TRANSITION: "not a transversion",
+    Fate.NO_ANCESTRAL: "no ancestral allele",
+    Fate.LOW_CONFIDENCE: "ancestral allele of low confidence",
+    Fate.THIRD_ANCESTRAL: "ancestral allele is a third base",
+}
+
+
+@dataclass(frozen=True)
+class Sites:
+    """Consecutive records. Each has a few slots for its alleles; the reference is in slot 0."""
+
+    chromosomes: Names
+    positions: Integers  # from 1
+    names: Names
+    alleles: Letters  # records x slots: distinct upper-case letters or digits; 0 if unused
+    counts: NDArray[np.int32]  # records x groups x slots
+    fates: NDArray[np.uint8]  # KEPT, unless the format alone shows why not
+    ancestral: Letters  # lower case for low confidence; 0 if the file has no such field
+    filtered: Flags
+    spans: Integers  # sites that the record stands for
+    # These describe the chunk, not its records.
+    sizes: tuple[int, ...]  # chromosomes in each group, as far as is known yet
+    progress: float  # the share of the file that has been read
+    half_calls: int = 0
+
+    @classmethod
+    def of(
+        cls, chromosomes: Sequence[str] | Names, positions: Sequence[int] | Integers, **fields: Any
+    ) -> "Sites":
+        """With defaults for what a format does not record."""
+        count = len(positions)
+        defaults = {
+            "names": np.full(count, ".", dtype=object),
+            "fates": np.full(count, Fate.KEPT, dtype=np.uint8),
+            "ancestral": np.zeros(count, dtype=np.uint8),
+            "filtered": np.zeros(count, dtype=bool),
+            "spans": np.ones(count, dtype=np.int64),
+        }
+        return cls(
+            np.asarray(chromosomes, dtype=object),
+            np.asarray(positions, dtype=np.int64),
+            **(defaults | fields),
+        )
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def _arrays(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+
+    def __getitem__(self, rows: slice) -> "Sites":
+        return dataclasses.replace(self, **{k: v[rows] for k, v in self._arrays().items()})
+
+    def without_tallies(self) -> "Sites":
+        return dataclasses.replace(self, half_calls=0)
+
+    def after(self, earlier: "Sites") -> "Sites":
+        """These records, with `earlier` put in front."""
+        before = earlier._arrays()
+        joined: Any = {k: np.concatenate([before[k], v]) for k, v in self._arrays().items()}
+        return dataclasses.replace(self, **joined)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to count a source's samples."""
+
+    groups: Integers  # for each sample; -1 to skip it
+    haploid: Flags  # for each sample: a call counts once
+    group_count: int
+    keep_half_calls: bool = True
+
+    @property
+    def columns(self) -> Integers:
+        """The samples that are counted, by group."""
+        order = np.argsort(self.groups, kind="stable")
+        return order[self.groups[order] >= 0]
+
+    def sum_by_group(self, values: NDArray[Any]) -> NDArray[np.int32]:
+        """Sum `values`, whose second axis follows `columns`, over each group."""
+        present, starts = np.unique(self.groups[self.columns], return_index=True)
+        sums = np.zeros((len(values), self.group_count, *values.shape[2:]), dtype=np.int32)
+        sums[:, present] = np.add.reduceat(values, starts, axis=1, dtype=np.int32)
+        return sums
+
+    def chunk_records(self, width: int = 0) -> int:
+        """How many records to hold at a time, if each takes `width` entries to decode."""
+        return max(1, CHUNK_ENTRIES // max(width, len(self.columns), 4 * self.group_count, 64))
+
+
+class Source:
+    """A file of genotypes or allele counts. It can be read more than once."""
+
+    path: PathLike
+    samples: list[str]
+    popmap: Popmap | None = None  # the file's own populations
+    takes_popmap = True
+    individuals = True  # each sample is an individual, which might be pseudo-haploid
+    distinct_sites = False  # records at one position are still different sites
+    ascertained = False  # the format is mostly used for SNP arrays
+    sequence_length: float | None = None
+
+    def __init__(self, path: PathLike) -> None:
+        raise NotImplementedError
+
+    def read(self, layout: Layout) -> Iterator[Sites]:
+        raise NotImplementedError
+
+
+def share_read(stream: IO[Any]) -> float:
+    """How far into its file, compressed or not, `stream` has got."""
+    descriptor = stream.fileno()
+    return os.lseek(descriptor, 0, os.SEEK_CUR) / max(os.fstat(descriptor).st_size, 1)
+
+
+def allele_letters(pairs: Sequence[tuple[str, str]]) -> tuple[Letters, NDArray[np.uint8]]:
+    """The slots and the fate of records that name two alleles, either of which may be unknown."""
+    codes = {pair: code for code, pair in enumerate(set(pairs))}
+    table = np.array([_letters_and_fate(*pair) for pair in codes], dtype=np.uint8)
+    rows = table[[codes[pair] for pair in pairs]]
+    return rows[:, :2], rows[:, 2]
+
+
+def _letters_and_fate(first: str, second: str) -> tuple[int, int, Fate]:
+    first, second = first.upper(), second.upper()
+    if not all(len(a) == 1 and a.isascii() and a not in "ID-*" for a in (first, second)):
+        return 0, 0, Fate.NOT_SNP
+    return ord(first), ord("?" if first == second else second), Fate.KEPT

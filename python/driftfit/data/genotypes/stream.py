@@ -1,0 +1,228 @@
+"""One stream of SNPs, with allele counts for each group, from any genotype format."""
+
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftfit.data.cells import Integers
+from driftfit.data.genotypes import samples
+from driftfit.data.genotypes.judge import Rules, Verdicts, judge, outgroup_alleles, whole_positions
+from driftfit.data.genotypes.reference import Fasta, Regions, chromosome_key, runs
+from driftfit.data.genotypes.sites import REASONS, Fate, Layout, Letters, Names, Sites, Source
+from driftfit.data.ledger import Ledger
+from driftfit.data.options import SiteOptions, Sizes
+from driftfit.data.popmap import Group
+from driftfit.data.text import listed, suggestion
+from driftfit.errors import InputError
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Consecutive SNPs. Some may be monomorphic in the chosen samples."""
+
+    chromosomes: Names
+    positions: Integers
+    names: Names  # "." where the file has none
+    alleles: Letters  # SNPs x 2, as ASCII: the other allele, then the one counted
+    derived: NDArray[np.int32]  # SNPs x groups: copies of the counted allele
+    called: NDArray[np.int32]
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def labels(self) -> list[str]:
+        """Each SNP's name, or else `chromosome:position`."""
+        places = zip(self.names, self.chromosomes, self.positions.tolist(), strict=True)
+        return [name if name != "." else f"{where}:{position}" for name, where, position in places]
+
+
+class Totals:
+    """Running totals over the records read. The arrays have an entry for each `Fate`."""
+
+    def __init__(self) -> None:
+        self.records = np.zeros(len(Fate), dtype=np.int64)
+        self.snps = np.zeros(len(Fate), dtype=np.int64)  # polymorphic in the chosen samples
+        self.sites = np.zeros(len(Fate), dtype=np.int64)  # of the genome
+        self.adjacent = 0  # records that start where the one before ended
+        self.filtered_invariant = 0
+        self.low_confidence = 0
+        self.half_calls = 0
+        self.chromosomes: set[str] = set()  # by key, of records inside the regions
+
+    def add(
+        self, sites: Sites, verdicts: Verdicts, spans: Integers, ancestral: Letters | None
+    ) -> None:
+        fates = verdicts.fates
+        self.records += np.bincount(fates, minlength=len(Fate))
+        self.snps += np.bincount(fates[verdicts.polymorphic], minlength=len(Fate))
+        self.sites += np.bincount(fates, spans, len(Fate)).astype(np.int64)
+        self.adjacent += int(np.sum(np.diff(sites.positions) == sites.spans[:-1]))
+        filtered = (fates == Fate.FILTERED) & (sites.fates == Fate.INVARIANT)
+        self.filtered_invariant += int(filtered.sum())
+        if ancestral is not None:
+            self.low_confidence += int(np.sum((fates == Fate.KEPT) & (ancestral >= ord("a"))))
+        self.half_calls += sites.half_calls
+        inside = sites.chromosomes[fates != Fate.OUTSIDE]
+        self.chromosomes.update(chromosome_key(name) for name, _ in runs(inside))
+
+
+class CountStream:
+    """Iterate, once, for chunks of `Counts`. Memory does not grow with the files."""
+
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        options: SiteOptions,
+        *,
+        populations: Sequence[str] | None = None,
+        progress: bool = False,
+    ) -> None:
+        self._sources, self._options, self._progress = sources, options, progress
+        self.popmap = samples.popmap_for(sources[0], options.popmap)
+        self.time_key = self.popmap.time_key
+        self._outgroup = []
+        if options.outgroup:
+            self._outgroup = samples.choose_groups(self.popmap, [options.outgroup])
+        wanted = samples.choose_groups(self.popmap, populations)
+        wanted = [group for group in wanted if group not in self._outgroup]
+        if not wanted:
+            raise InputError(f"{self.popmap.origin}: leaves no population to count")
+        index = self._index(wanted)
+        found = {g for source in sources for g in samples.match_samples(source, self.popmap, index)}
+        self.groups: list[Group] = [group for group in wanted if group in found]
+        self.regions = Regions(options.callable_bed) if options.callable_bed else None
+        self._fasta = Fasta(options.ancestral_fasta) if options.ancestral_fasta else None
+        self.excluded = {chromosome_key(name) for name in options.exclude_chromosomes}
+        self.min_called = self.per_group(options.min_called)
+        # "auto" becomes "aa" or "none" once the first chunk has been read.
+        self.polarization: str = options.polarize
+        if self._fasta or self._outgroup:
+            self.polarization = "fasta" if self._fasta else "outgroup"
+        # Complete once the last has been:
+        self.sizes = np.zeros(len(self.groups), dtype=np.int64)
+        self.totals = Totals()
+
+    def per_group(self, sizes: Sizes | int) -> Integers:
+        """A number for each group, from one for all, a list, or names; 0 where none is given."""
+        names = [group.name for group in self.groups]
+        if isinstance(sizes, Mapping):
+            for name in sizes.keys() - names - {group.population for group in self.groups}:
+                hint = suggestion(name, names)
+                raise InputError(f"no population is named {name}{hint}; there are {listed(names)}")
+            sizes = [sizes.get(g.name, sizes.get(g.population, 0)) for g in self.groups]
+        if np.ndim(sizes) and np.shape(sizes) != (len(names),):
+            raise InputError(f"give one sample size for each of {listed(names)}")
+        return np.broadcast_to(sizes, len(names))
+
+    def __iter__(self) -> Iterator[Counts]:
+        options = self._options
+        haploid = self._haploid_samples()
+        keep_half_calls = options.half_calls == "keep"
+        index = self._index(self.groups)
+        layouts = [
+            samples.lay_out(source, self.popmap, index, haploid, keep_half_calls)
+            for source in self._sources
+        ]
+        rules = Rules(
+            group_count=len(self.groups),
+            min_called=self.min_called,
+            keep_filtered=options.keep_filtered,
+            keep_low_confidence=options.low_confidence == "keep",
+            transversions=options.transversions,
+            merge_positions=not self._sources[0].distinct_sites,
+        )
+        for sites in self._chunks(layouts):
+            self.sizes = np.maximum(self.sizes, sites.sizes[: len(self.groups)])
+            spans, ancestral = self._callable_spans(sites), self._ancestral(sites)
+            verdicts = judge(sites, rules, spans > 0, ancestral)
+            self.totals.add(sites, verdicts, spans, ancestral)
+            kept = verdicts.fates == Fate.KEPT
+            if kept.any():
+                places = (sites.chromosomes, sites.positions, sites.names)
+                counts = (verdicts.alleles, verdicts.derived, verdicts.called)
+                yield Counts(*(array[kept] for array in (*places, *counts)))
+
+    def ledger(self, *more_notes: str) -> Ledger:
+        totals, options = self.totals, self._options
+        ancestor = {
+            "fasta": f"Ancestral alleles: from {self._fasta and self._fasta.describe()}.",
+            "outgroup": f"Ancestral alleles: from the outgroup {options.outgroup}.",
+            "aa": "Ancestral alleles: from the file.",
+            "ref": "Ancestral alleles: taken to be the reference.",
+        }
+        notes = [ancestor.get(self.polarization, "Ancestral alleles: none.")]
+        if totals.low_confidence:
+            notes.append(f"Of those kept, {totals.low_confidence:,} are of low confidence.")
+        if totals.half_calls:
+            fate = "count as one allele" if options.half_calls == "keep" else "count as missing"
+            notes.append(f"Half calls, like ./1: {totals.half_calls:,}; they {fate}.")
+        listed_samples = self.popmap.members
+        if unlisted := [name for name in self._sources[0].samples if name not in listed_samples]:
+            notes.append(f"Samples not in the popmap, and so left out: {listed(unlisted, 3)}.")
+        counts = totals.records.tolist()
+        dropped = {reason: counts[fate] for fate, reason in REASONS.items() if counts[fate]}
+        return Ledger(sum(counts), counts[Fate.KEPT], dropped, (*notes, *more_notes))
+
+    def _index(self, groups: list[Group]) -> dict[Group, int]:
+        """Each group's column of the counts. The outgroup, of whatever ages, has the last."""
+        index = {group: column for column, group in enumerate(groups)}
+        return index | dict.fromkeys(self._outgroup, len(groups))
+
+    def _haploid_samples(self) -> set[str]:
+        members = self.popmap.members
+        declared = {name for name, member in members.items() if member.ploidy == 1}
+        if not self._sources[0].individuals:
+            return declared
+        groups = set(self.groups)
+        undeclared = [name for name, m in members.items() if m.ploidy is None and m.group in groups]
+        found = samples.find_pseudo_haploids(self._sources, undeclared)
+        if found:
+            warnings.warn(
+                f"never heterozygous, so counted as pseudo-haploid: {listed(found, 4)}; "
+                "a ploidy column in the popmap overrides this",
+                stacklevel=2,
+            )
+        return declared | set(found)
+
+    def _chunks(self, layouts: list[Layout]) -> Iterator[Sites]:
+        from tqdm import tqdm
+
+        weights = [os.path.getsize(s.path) if os.path.isfile(s.path) else 1 for s in self._sources]
+        records = 0
+        with tqdm(
+            total=sum(weights),
+            bar_format="reading {percentage:3.0f}% |{bar}| {elapsed}<{remaining}{postfix}",
+            disable=None if self._progress else True,
+            leave=False,
+            delay=1,
+        ) as bar:
+            for done, (source, layout) in enumerate(zip(self._sources, layouts, strict=True)):
+                chunks = source.read(layout)
+                for sites in chunks if source.distinct_sites else whole_positions(chunks):
+                    records += len(sites)
+                    bar.set_postfix_str(f"{records:,} records", refresh=False)
+                    bar.update(sum(weights[:done]) + int(sites.progress * weights[done]) - bar.n)
+                    if len(sites):
+                        yield sites
+
+    def _callable_spans(self, sites: Sites) -> Integers:
+        spans = sites.spans.copy()
+        if self.regions:
+            spans = self.regions.overlap(sites.chromosomes, sites.positions, spans)
+        if self.excluded:
+            for name, rows in runs(sites.chromosomes):
+                spans[rows] *= chromosome_key(name) not in self.excluded
+        return spans
+
+    def _ancestral(self, sites: Sites) -> Letters | None:
+        if self.polarization == "auto":
+            self.polarization = "aa" if sites.ancestral.any() else "none"
+        if self._fasta and self.polarization == "fasta":
+            return self._fasta.letters(sites.chromosomes, sites.positions)
+        if self.polarization == "outgroup":
+            return outgroup_alleles(sites)
+        return {"aa": sites.ancestral, "ref": sites.alleles[:, 0]}.get(self.polarization)

@@ -1,0 +1,18 @@
+"""The account of what became of each record of a genotype file."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Ledger:
+    read: int
+    kept: int
+    dropped: dict[str, int]  # by reason; each record has one
+    notes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        rows = [(self.read, "records read")]
+        rows += [(count, f"dropped: {reason}") for reason, count in self.dropped.items()]
+        rows.append((self.kept, "kept"))
+        width = len(f"{self.read:,}")
+        return "\n".join([*(f"{count:>{width},}  {what}" for count, what in rows), *self.notes])

@@ -7,7 +7,11 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from driftfit.data import Spectrum as Spectrum
+    from driftfit.data import read_data as read_data
     from driftfit.data import read_sfs as read_sfs
+    from driftfit.data import read_trees as read_trees
+    from driftfit.data import read_vcf as read_vcf
+    from driftfit.data import write_sfs as write_sfs
     from driftfit.inference.likelihood import Likelihood as Likelihood
     from driftfit.model.expected import Expectation as Expectation
     from driftfit.model.expected import expected_sfs as expected_sfs
@@ -20,7 +24,11 @@ _HOMES = {
     "Model": "model.model",
     "Spectrum": "data",
     "expected_sfs": "model.expected",
+    "read_data": "data",
     "read_sfs": "data",
+    "read_trees": "data",
+    "read_vcf": "data",
+    "write_sfs": "data",
 }
 _SUBMODULES = ("data", "errors", "jax", "jobs", "plot", "selection", "spectral")
 

@@ -73,12 +73,15 @@ def project(cells: Cells, weights: csr_array, target: Integers) -> tuple[Integer
     tables = [_axis_table(cells, axis, size) for axis, size in enumerate(target.tolist())]
     sparse_entries = spread[weights.indices].sum()
     if grid * weights.shape[0] <= MAX_ENTRIES and (
-        sparse_entries > MAX_ENTRIES or grid * weights.nnz < _FLOPS_PER_SPARSE_ENTRY * sparse_entries
+        sparse_entries > MAX_ENTRIES
+        or grid * weights.nnz < _FLOPS_PER_SPARSE_ENTRY * sparse_entries
     ):
         result = csr_array(_by_matrix_products(weights, tables))
         used, column = np.unique(result.indices, return_inverse=True)
         derived = np.column_stack(np.unravel_index(used, tuple(target + 1)))
-        return derived, csr_array((result.data, column, result.indptr), (result.shape[0], len(used)))
+        return derived, csr_array(
+            (result.data, column, result.indptr), (result.shape[0], len(used))
+        )
     derived, spreading = _cell_by_cell(tables, lowest, widths, target)
     return derived, csr_array(weights @ spreading)
 

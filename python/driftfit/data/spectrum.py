@@ -167,7 +167,9 @@ class Spectrum:
             raise InputError("the spectrum has no genomic blocks; build it from genotypes")
         source = self.cells.locate(cells)
         target = np.flatnonzero(source >= 0)
-        return canonical.moved(self.blocks, source[target], target, np.ones(len(target)), len(source))
+        return canonical.moved(
+            self.blocks, source[target], target, np.ones(len(target)), len(source)
+        )
 
     def conform(self, other: Spectrum) -> Spectrum:
         """`other` with this spectrum's order of axes and folding. The samples must be the same."""

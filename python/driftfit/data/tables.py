@@ -26,7 +26,8 @@ from driftfit.errors import InputError
 from driftfit.files import PathLike
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
-_LINES_SEARCHED = 1000  # for the header
+_LINES_SEARCHED = 1000  # for the header...
+_ROWS_SEARCHED = 50  # ...of which this many may be neither blank nor comments
 _CHUNK_CHARACTERS = 1 << 21
 _COMMENT_MARKS = ("#", "```")
 _WORD_OR_QUOTED = re.compile(r'"([^"]*)"|(\S+)')
@@ -246,7 +247,7 @@ def _find_header(head: list[str], is_header: Callable[[list[str]], bool]) -> _He
     lines = [(number, line) for number, line in enumerate(head, 1) if not _is_blank(line)]
     plain = [(number, line) for number, line in lines if not _is_comment(line)]
     comments = [(number, line.lstrip("# ")) for number, line in lines if _is_comment(line)]
-    for number, line in plain + comments[::-1]:
+    for number, line in plain[:_ROWS_SEARCHED] + comments[::-1]:
         for separator, names in _readings(line):
             if is_header([column_key(name) for name in names]):
                 return _Header(number, separator, names)
@@ -293,5 +294,5 @@ def open_table(
             if default_names is None:
                 start = rows[0].strip()[:80]
                 raise InputError(f"{path}: found no header with {expected}; it starts {start!r}")
-            header = _assume_header(rows, default_names)
+            header = _assume_header(rows[:_ROWS_SEARCHED], default_names)
         yield Table(path, stream, head, header)

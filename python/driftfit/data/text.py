@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, TextIO, cast
 
-from isal import igzip, isal_zlib
+from isal import igzip, igzip_lib
 
 from driftfit.errors import InputError
 from driftfit.files import PathLike
@@ -21,7 +21,7 @@ def open_binary(path: PathLike) -> Iterator[BinaryIO]:
         try:
             zipped = raw.peek(2).startswith(_GZIP_MAGIC)
             yield cast(BinaryIO, igzip.IGzipFile(fileobj=raw)) if zipped else raw
-        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+        except (EOFError, igzip.BadGzipFile, igzip_lib.IsalError) as error:
             raise InputError(f"{path}: the gzip data is truncated or damaged ({error})") from None
 
 

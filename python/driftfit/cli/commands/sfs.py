@@ -72,7 +72,9 @@ def describe(spectrum: "Spectrum") -> str:
         summary.append(f"sample times in {spectrum.time_units}")
     lines.append("; ".join(summary) + ".")
     if (2 * spectrum.counts % 1).any():
-        lines.append("Counts are fractional, as after projection, which spreads each SNP over cells.")
+        lines.append(
+            "Counts are fractional: projection spreads each SNP over several cells."
+        )
     return "\n".join(lines)
 
 

@@ -38,7 +38,9 @@ def parse_counts(path: PathLike, line: Line, cells: int, source: str) -> Floats:
     """A line of `cells` counts. `source` says where that number comes from."""
     values = parse_numbers(path, [line])
     if len(values) != cells:
-        raise InputError(f"{path}, line {line[0]}: has {len(values)} values, not {cells} ({source})")
+        raise InputError(
+            f"{path}, line {line[0]}: has {len(values)} values, not {cells} ({source})"
+        )
     if not np.all(np.isfinite(values) & (values >= 0)):
         raise InputError(
             f"{path}, line {line[0]}: a value is negative or not finite; these must be counts, "

@@ -15,7 +15,6 @@ from driftfit.errors import InputError
 from driftfit.files import PathLike
 
 VERSION = 1
-MARK = "driftfit"
 
 
 def write(spectrum: Spectrum, stream: BinaryIO) -> None:
@@ -41,13 +40,13 @@ def write(spectrum: Spectrum, stream: BinaryIO) -> None:
         arrays.update(
             block_counts=blocks.data, block_cells=blocks.indices, block_starts=blocks.indptr
         )
-    np.savez_compressed(stream, **{MARK: json.dumps(facts)}, counts=spectrum.counts, **arrays)
+    np.savez_compressed(stream, driftfit=json.dumps(facts), counts=spectrum.counts, **arrays)
 
 
 def read(path: PathLike) -> Spectrum:
     try:
         with open(path, "rb") as stream, np.load(stream) as arrays:
-            facts = json.loads(arrays[MARK].item())
+            facts = json.loads(arrays["driftfit"].item())
             version = facts.pop("version")
             if version <= VERSION:
                 return _spectrum(facts, arrays)

@@ -8,9 +8,9 @@ import numpy as np
 
 from driftfit.data.formats import notes
 from driftfit.data.formats.dense import format_numbers
-from driftfit.errors import InputError
 from driftfit.data.spectrum import Spectrum
 from driftfit.data.tables import open_table
+from driftfit.errors import InputError
 from driftfit.files import PathLike
 
 _AXIS = re.compile(r"(.*\S)\s*:[\s_]*(\d+)")

@@ -97,6 +97,14 @@ def _warn_of_bias(source: Source, totals: Totals) -> None:
             "no random sample of sites, and a model fitted to their spectrum will be biased",
             stacklevel=2,
         )
+    kept, found = totals.snps[Fate.KEPT], totals.snps[Fate.FEW_CALLS :].sum()
+    unpolarized = totals.snps[Fate.NO_ANCESTRAL : Fate.KEPT].sum()
+    if unpolarized > kept:
+        warnings.warn(
+            f"{source.path}: {unpolarized:,} of {found:,} SNPs are dropped for want of a usable "
+            "ancestral allele; --fold would keep them",
+            stacklevel=2,
+        )
     if others := sorted(totals.chromosomes & _NOT_AUTOSOMES):
         warnings.warn(
             f"{source.path}: includes {listed(name.upper() for name in others)}, whose history "

@@ -79,7 +79,7 @@ class Sites:
     ) -> "Sites":
         """With defaults for what a format does not record."""
         count = len(positions)
-        defaults = {
+        defaults: dict[str, Any] = {
             "names": np.full(count, ".", dtype=object),
             "fates": np.full(count, Fate.KEPT, dtype=np.uint8),
             "ancestral": np.zeros(count, dtype=np.uint8),

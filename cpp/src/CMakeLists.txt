@@ -1,6 +1,6 @@
-file(GLOB sources CONFIGURE_DEPENDS support/*.cpp spectral/*.cpp sfs/*.cpp selection/*.cpp
-  data/*.cpp)
-add_library(driftfit SHARED ${sources} backend/dispatch.cpp)
+file(GLOB sources CONFIGURE_DEPENDS backend/*.cpp support/*.cpp spectral/*.cpp sfs/*.cpp
+  selection/*.cpp data/*.cpp)
+add_library(driftfit SHARED ${sources})
 target_include_directories(driftfit
   PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>" PRIVATE .)
 target_link_libraries(driftfit PRIVATE driftfit_third_party Threads::Threads)
@@ -35,7 +35,7 @@ add_kernel_module(baseline) # SSE2 on x86-64, NEON on aarch64
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernel_module(avx2 -mavx2 -mfma)
   add_kernel_module(avx512 -mavx512f -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+    "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
 endif()
 
 install(TARGETS driftfit LIBRARY DESTINATION lib)

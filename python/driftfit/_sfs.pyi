@@ -77,6 +77,7 @@ class Expectation:
 class Evaluation:
     loglik: float
     error_bound: float  # on loglik
+    doubt: str  # if that bound is too wide: a warning that names the cells to blame
     widened: int  # cells that needed more than double precision
     total_branch_length: float  # over unmasked cells; with missing calls, S / sum(S_pattern / T)
     expected_sites: float  # the observed number of SNPs when there is no mutation rate

@@ -3,6 +3,7 @@
 
 #include "backend/kernels.hpp"
 #include "driftfit/errors.hpp"
+#include "driftfit/execution.hpp"
 
 extern "C" {
 const driftfit::backend::Kernels* driftfit_kernels_baseline();
@@ -44,3 +45,5 @@ const Kernels& kernels() {
 }
 
 }  // namespace driftfit::backend
+
+const char* driftfit::instruction_set() { return backend::kernels().name; }

@@ -2,14 +2,13 @@
 // an instruction set or a device is one more implementation of it.
 #pragma once
 
-#include <cstddef>
 #include <vector>
 
+#include "backend/contraction.hpp"
+#include "backend/migration.hpp"
 #include "backend/selection_kernels.hpp"
 
 namespace driftfit::backend {
-
-using Index = std::ptrdiff_t;
 
 /// A matrix whose element (i, j) lies at data[i * row_step + j * column_step]. One step is 1.
 template <class T>
@@ -34,6 +33,10 @@ struct Product {
 
 struct Kernels {
   const char* name;
+  void (*contract)(const Contraction<double>&);
+  const MigrationKernels* migration;
+  /// The sum of weights[i] * ln(values[i]).
+  double (*weighted_logs)(const double* weights, const double* values, Index count);
   void (*multiply)(const Product<double>&);
   SelectionKernels selection;
 };

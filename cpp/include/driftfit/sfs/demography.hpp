@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -23,6 +24,14 @@ struct Quantity {
       : constant(fixed), terms(std::move(free)) {}
 
   static Quantity parameter(int index) { return {0, {{index, 1.0}}}; }
+
+  [[nodiscard]] double at(std::span<const double> parameters) const {
+    double value = constant;
+    for (const auto& [index, weight] : terms) value += weight * parameters[index];
+    return value;
+  }
+
+  bool operator==(const Quantity&) const = default;
 };
 
 enum class SizeFunction : std::uint8_t { kExponential, kLinear };

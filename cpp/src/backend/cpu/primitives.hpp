@@ -5,6 +5,9 @@
 
 namespace driftfit::backend::cpu {
 
+void contract(const Contraction<double>& job);
+extern const MigrationKernels kMigration;
+double weighted_logs(const double* weights, const double* values, Index count);
 void multiply(const Product<double>& product);
 
 }  // namespace driftfit::backend::cpu

@@ -6,6 +6,9 @@ DRIFTFIT_ENTRY() {
   namespace cpu = driftfit::backend::cpu;
   static constexpr driftfit::backend::Kernels kTable{
       .name = DRIFTFIT_ISA,
+      .contract = cpu::contract,
+      .migration = &cpu::kMigration,
+      .weighted_logs = cpu::weighted_logs,
       .multiply = cpu::multiply,
       .selection = cpu::kSelection,
   };

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+namespace driftfit::sfs {
+
+/// Uninitialised elements that outlive an evaluation, since fresh pages cost more than using them.
+template <class T>
+struct Storage {
+  std::unique_ptr<T[]> data;
+  std::ptrdiff_t size = 0;
+};
+
+/// Hands out the lowest free stretch of a Storage, so that freed tensors are reused while in cache.
+template <class T>
+class Arena {
+ public:
+  /// What a request of `size` may take.
+  static constexpr std::ptrdiff_t padded(std::ptrdiff_t size) { return (size + 7) / 8 * 8 + 8; }
+
+  Arena(Storage<T>& storage, std::ptrdiff_t size) {
+    if (storage.size < size + 8) {
+      storage = {};
+      storage = {std::make_unique_for_overwrite<T[]>(size + size / 8 + 8), size + size / 8 + 8};
+    }
+    begin_ = storage.data.get();
+    end_ = begin_ + storage.size;
+    if constexpr (std::is_same_v<T, double>) begin_ += -reinterpret_cast<std::uintptr_t>(begin_) % 64 / sizeof(T);
+  }
+
+  T* allocate(std::ptrdiff_t size) {
+    T* start = begin_;
+    auto next = taken_.begin();
+    for (; next != taken_.end() && next->first - start < padded(size); ++next) start = next->second;
+    if (end_ - start < padded(size)) throw std::logic_error("the arena is too small");
+    taken_.emplace(next, start, start + padded(size));
+    return start;
+  }
+
+  void release(const T* start) {
+    std::erase_if(taken_, [&](const auto& stretch) { return stretch.first == start; });
+  }
+
+ private:
+  T *begin_, *end_;
+  std::vector<std::pair<T*, T*>> taken_;  // in ascending order
+};
+
+}  // namespace driftfit::sfs

@@ -1,0 +1,186 @@
+// The three readings of a program, for any scalar. Every operation but a transport is bilinear, so
+// its tangent is the same operation twice, and its adjoint the same with two operands swapped.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <vector>
+
+#include "backend/sliced.hpp"
+#include "sfs/tables.hpp"
+#include "sfs/transport.hpp"
+
+namespace driftfit::sfs {
+
+template <class T>
+class Machine final : public Interpreter {
+ public:
+  /// Works in `storage` if that is not null.
+  Machine(const Job& job, Storage<T>* storage)
+      : job_(job), buffers_(job.program.buffers), operations_(job.program.operations),
+        arena_(storage != nullptr ? *storage : own_storage_, arena_size()),
+        values_(buffers_.size()), last_read_(buffers_.size()), first_write_(buffers_.size()) {
+    std::vector<char> kept(buffers_.size());
+    for (const Operation& operation : operations_) {
+      const auto [out, left, right] = buffers_of(operation);
+      last_read_[left] = last_read_[right] = &operation;
+      if (first_write_[out] == nullptr) first_write_[out] = &operation;
+      if (job.differentiable && buffers_[right].varies && !operation.transport) kept[left] = 1;
+      if (job.differentiable && (buffers_[left].varies || operation.transport)) kept[right] = 1;
+    }
+    for (const Operation& operation : operations_) {
+      const auto [out, left, right] = buffers_of(operation);
+      for (const int buffer : {left, right}) load(buffer);
+      if (operation.transport) {
+        solve(operation);
+      } else {
+        contract(operation, kOut, values_, values_, values_);
+      }
+      for (const int buffer : {left, right}) {
+        if (last_read_[buffer] == &operation && kept[buffer] == 0) release(values_, buffer);
+      }
+    }
+  }
+
+  void values(std::span<double> out) const override { read_result(values_, out); }
+
+  void tangent(int parameter, std::span<double> out) override {
+    Reading slopes(buffers_.size());
+    for (const Operation& operation : operations_) {
+      const auto [result, left, right] = buffers_of(operation);
+      for (const int buffer : {left, right}) {
+        if (slopes[buffer] != nullptr || std::ranges::count(buffers_[buffer].parameters, parameter) == 0) continue;
+        T* const slope = slopes[buffer] = arena_.allocate(buffers_[buffer].size);
+        compute_table<T>(job_, *buffers_[buffer].table, parameter, [&](std::size_t i, const Dual<T>& number) { slope[i] = number.slope; });
+      }
+      if (!operation.transport) {
+        if (slopes[left] != nullptr) contract(operation, kOut, slopes, slopes, values_);
+        if (slopes[right] != nullptr) contract(operation, kOut, slopes, values_, slopes);
+      } else if constexpr (kDouble) {
+        if (slopes[left] != nullptr || slopes[right] != nullptr) {
+          solvers_.at(&operation).tangent(slopes[left], values_[right], slopes[right], zeroed(slopes, result));
+        }
+      }
+      for (const int buffer : {left, right}) {
+        if (last_read_[buffer] == &operation) release(slopes, buffer);
+      }
+    }
+    read_result(slopes, out);
+    release_all(slopes);
+  }
+
+  void add_gradient(std::span<const double> weights, std::span<double> gradient) override {
+    Reading adjoints(buffers_.size());
+    std::ranges::copy(weights, adjoints[Program::kResult] = arena_.allocate(std::ssize(weights)));
+    for (const Operation& operation : operations_ | std::views::reverse) {
+      const auto [out, left, right] = buffers_of(operation);
+      if (adjoints[out] == nullptr) continue;
+      if (!operation.transport) {
+        if (buffers_[left].varies) contract(operation, kLeft, adjoints, adjoints, values_);
+        if (buffers_[right].varies) contract(operation, kRight, adjoints, values_, adjoints);
+      } else if constexpr (kDouble) {
+        const auto wanted = [&](int buffer) { return buffers_[buffer].varies ? zeroed(adjoints, buffer) : nullptr; };
+        solvers_.at(&operation).adjoint(adjoints[out], values_[right], wanted(left), wanted(right));
+      }
+      if (first_write_[out] == &operation) release(adjoints, out);
+    }
+    for (std::size_t buffer = 0; buffer < buffers_.size(); ++buffer) {
+      const T* const adjoint = adjoints[buffer];
+      if (adjoint == nullptr) continue;
+      for (const int parameter : buffers_[buffer].parameters) {
+        T total = 0;
+        compute_table<T>(job_, *buffers_[buffer].table, parameter, [&](std::size_t i, const Dual<T>& number) { total += adjoint[i] * number.slope; });
+        gradient[parameter] += static_cast<double>(total);
+      }
+    }
+    release_all(adjoints);
+  }
+
+ private:
+  static constexpr bool kDouble = std::is_same_v<T, double>;  // migration is solved in no other
+  static constexpr int kOut = backend::kOut, kLeft = backend::kLeft, kRight = backend::kRight;
+
+  using Reading = std::vector<T*>;  // each buffer's elements; null stands for zeros
+
+  static std::array<int, 3> buffers_of(const Operation& operation) {
+    return {operation.operands[0].buffer, operation.operands[1].buffer, operation.operands[2].buffer};
+  }
+
+  [[nodiscard]] Index arena_size() const {
+    Index size = 0;
+    for (const Buffer& buffer : buffers_) size += Arena<T>::padded(buffer.size);
+    return job_.differentiable ? 2 * size : size;
+  }
+
+  void load(int buffer) {
+    const auto& table = buffers_[buffer].table;
+    if (!table || values_[buffer] != nullptr) return;
+    if (auto cached = cached_table<T>(job_, *table)) {
+      values_[buffer] = const_cast<T*>(cached.get());  // tables are only read
+      cached_.push_back(std::move(cached));
+    } else {
+      values_[buffer] = arena_.allocate(buffers_[buffer].size);
+      fill_table(job_, *table, std::span(values_[buffer], buffers_[buffer].size));
+    }
+  }
+
+  T* zeroed(Reading& reading, int buffer) {
+    if (reading[buffer] == nullptr) {
+      reading[buffer] = arena_.allocate(buffers_[buffer].size);
+      std::fill_n(reading[buffer], buffers_[buffer].size, T(0));
+    }
+    return reading[buffer];
+  }
+
+  void release(Reading& reading, int buffer) {
+    if (reading[buffer] != nullptr) arena_.release(std::exchange(reading[buffer], nullptr));
+  }
+
+  void release_all(Reading& reading) {
+    for (int buffer = 0; buffer < std::ssize(reading); ++buffer) release(reading, buffer);
+  }
+
+  static void read_result(const Reading& reading, std::span<double> out) {
+    const T* const result = reading[Program::kResult];
+    for (std::size_t i = 0; i < out.size(); ++i) out[i] = result == nullptr ? 0 : static_cast<double>(result[i]);
+  }
+
+  // Adds to operand `target`, in `written`, the product of the two that then stand left and right.
+  void contract(const Operation& operation, int target, Reading& written, const Reading& left, const Reading& right) {
+    std::array<Operand, 3> operands = operation.operands;
+    std::swap(operands[kOut], operands.at(target));
+    if (target != kOut) swapped_ = operation.nest.writing(target);
+    const backend::Nest& nest = target == kOut ? operation.nest : swapped_;
+    const int buffer = operands[kOut].buffer;
+    const Index size = buffers_[buffer].size;
+    const bool overwrite = written[buffer] == nullptr && nest.fills(size);
+    if (overwrite) written[buffer] = arena_.allocate(size);
+    const auto at = [&](const Reading& reading, int i) { return reading[operands.at(i).buffer] + operands.at(i).offset; };
+    zeroed(written, buffer);
+    backend::contract<T>({at(written, kOut), at(left, kLeft), at(right, kRight), &nest, !overwrite}, size - operands[kOut].offset, job_.execution);
+  }
+
+  void solve(const Operation& operation) {
+    if constexpr (kDouble) {
+      const auto [out, left, right] = buffers_of(operation);
+      const std::string name = describe(job_.timeline.events[operation.event], job_.demography);
+      const auto made = solvers_.try_emplace(&operation, operation, job_.timeline, job_.pruning, name, job_.execution);
+      made.first->second.solve(values_[left], values_[right], zeroed(values_, out), job_.differentiable && buffers_[right].varies);
+      if (!job_.differentiable) solvers_.clear();
+    }
+  }
+
+  Job job_;
+  const std::vector<Buffer>& buffers_;
+  const std::vector<Operation>& operations_;
+  Storage<T> own_storage_;
+  Arena<T> arena_;
+  Reading values_;
+  std::vector<const Operation*> last_read_, first_write_;
+  std::vector<std::shared_ptr<const T>> cached_;
+  std::map<const Operation*, TransportSolver> solvers_;
+  backend::Nest swapped_;
+};
+
+}  // namespace driftfit::sfs

@@ -1,0 +1,74 @@
+// The flat list of operations that a plan becomes. The value, the tangents and the adjoint are
+// three readings of it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "backend/contraction.hpp"
+#include "sfs/planner.hpp"
+
+namespace driftfit::sfs {
+
+using backend::Index;
+
+/// A small array that the model and the data fix.
+struct Table {
+  enum class Kind : std::uint8_t {
+    kOne,
+    kUnitColumns,   ///< a column of `modes` zeros, then the identity
+    kSampling,      ///< of sample `owner`, with `modes` modes
+    kNodeValues,    ///< of the grid of `modes` nodes
+    kProjection,    ///< of the same
+    kDrift,         ///< of stretch `part` of branch `owner`
+    kSubstitution,  ///< of the pulse that is event `owner`
+    kRates,         ///< of the migration that is event `owner`
+  };
+
+  Kind kind;
+  int modes = 0, owner = 0, part = 0;
+};
+
+struct Buffer {
+  Index size;
+  std::optional<Table> table{};   ///< if none, operations write it, and it starts as zero
+  std::vector<int> parameters{};  ///< that the table depends on
+  bool varies = false;            ///< with any parameter
+};
+
+struct Operand {
+  int buffer;
+  Index offset = 0;
+};
+
+/// How a migration event's solve walks its tensors: out = solve(left), with the rates in `right`.
+struct Transport {
+  struct Axis {
+    Index extent, step;
+  };
+
+  int event;
+  std::vector<Axis> ancient, recent;  ///< for each deme, in `left` and in `out`
+};
+
+/// Adds to its first operand. All that write a buffer come before all that read it.
+struct Operation {
+  std::array<Operand, 3> operands;
+  backend::Nest nest;  ///< for a transport: over the columns, of which the first gets new mutations
+  std::optional<Transport> transport;
+  int event;  ///< that it serves
+};
+
+struct Program {
+  static constexpr int kResult = 0;  ///< the buffer with a branch length for each cell
+
+  std::vector<Buffer> buffers;
+  std::vector<Operation> operations;
+  std::vector<SharedGrouping> groupings;  ///< that the operations' terms point into
+};
+
+Program lower(const Timeline& timeline, const Pruning& pruning, const CellIndex& index, const Plan& plan);
+
+}  // namespace driftfit::sfs

@@ -1,0 +1,65 @@
+// The value of each of an engine's cells with an estimate of its error, and the ladder that a cell
+// climbs when that is too large: more modes, then wider scalars. With migration the ladder only
+// tightens the solver.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "sfs/pass.hpp"
+
+namespace driftfit::sfs {
+
+/// The weights below which the first pass drops modes.
+struct Cutoffs {
+  double isolated, with_migration;
+};
+
+class Solution {
+ public:
+  Solution(const Problem& problem, const Cutoffs& cutoffs);
+
+  static std::string describe_plan(const Problem& problem, const Cutoffs& cutoffs);
+
+  [[nodiscard]] const std::vector<double>& values() const { return values_; }
+
+  /// The first pass's error in a cell, over its scale and the length of all lineages.
+  [[nodiscard]] double unit_error() const { return unit_error_; }
+
+  /// Estimates, on the high side, of the absolute errors.
+  const std::vector<double>& errors();
+
+  /// Moves each of the cells one rung up. Returns false if all were at the top.
+  bool refine(std::span<const std::int32_t> cells);
+
+  /// Whether refinement has computed a cell in more than double precision.
+  [[nodiscard]] bool widened(int cell) const;
+
+  /// Of the sum of weights[i] * values()[i].
+  std::vector<double> gradient(std::span<const double> weights);
+
+  /// The derivatives of all cells, one parameter after another.
+  std::vector<double> jacobian();
+
+ private:
+  struct Part {
+    std::unique_ptr<Pass> pass;
+    int rung;
+  };
+
+  void compute(Rows cells, int rung);
+  Interpreter& run(Pass& pass);
+  [[nodiscard]] double unit_error(const Part& part) const;
+  [[nodiscard]] bool owns(const Part& part, int cell) const { return rungs_.empty() || rungs_[cell] == part.rung; }
+
+  const Problem& problem_;
+  std::vector<Accuracy> ladder_;
+  std::vector<Part> parts_;
+  Pass* running_ = nullptr;  // the one pass that holds memory
+  std::vector<double> values_, errors_, scales_;
+  std::vector<std::uint8_t> rungs_;  // empty while all are 0
+  double unit_error_ = 0;
+};
+
+}  // namespace driftfit::sfs

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "driftfit/sfs/cells.hpp"
+#include "driftfit/sfs/demography.hpp"
+#include "driftfit/sfs/options.hpp"
+
+namespace driftfit::sfs {
+
+inline constexpr int kMostSamples = 256;
+inline constexpr int kMostChromosomes = 100'000;
+
+/// The rules that hold whatever the parameter values: indices in range, one root, and so on.
+void check_structure(const Demography& demography, const std::vector<Sample>& samples);
+
+/// The demes specification's rules for times, sizes, proportions and rates.
+void check_values(const Demography& demography, const std::vector<Sample>& samples,
+                  std::span<const double> parameters);
+
+void check_quantity(const Quantity& quantity, int parameter_count);
+void check_cells(const Cells& cells, std::size_t samples);
+void check_options(const Options& options);
+
+}  // namespace driftfit::sfs

@@ -12,25 +12,49 @@ if TYPE_CHECKING:
     from driftfit.data import read_trees as read_trees
     from driftfit.data import read_vcf as read_vcf
     from driftfit.data import write_sfs as write_sfs
+    from driftfit.inference.comparison import compare as compare
+    from driftfit.inference.fitting import fit as fit
+    from driftfit.inference.goodness import goodness_of_fit as goodness_of_fit
+    from driftfit.inference.intervals import with_intervals as with_intervals
     from driftfit.inference.likelihood import Likelihood as Likelihood
+    from driftfit.inference.profiles import surface as surface
+    from driftfit.inference.resampling import bootstrap as bootstrap
+    from driftfit.inference.result import FitResult as FitResult
+    from driftfit.inference.storage import load_fit as load_fit
     from driftfit.model.expected import Expectation as Expectation
     from driftfit.model.expected import expected_sfs as expected_sfs
     from driftfit.model.model import Model as Model
+    from driftfit.model.ready_made import ready_made as ready_made
+    from driftfit.model.simulation import Simulation as Simulation
+    from driftfit.model.simulation import simulate as simulate
+    from driftfit.plot.report import write_report as write_report
 
 # Names load on first use, so that importing driftfit costs nothing.
 _HOMES = {
     "Expectation": "model.expected",
+    "FitResult": "inference.result",
     "Likelihood": "inference.likelihood",
     "Model": "model.model",
+    "Simulation": "model.simulation",
     "Spectrum": "data",
+    "bootstrap": "inference.resampling",
+    "compare": "inference.comparison",
     "expected_sfs": "model.expected",
+    "fit": "inference.fitting",
+    "goodness_of_fit": "inference.goodness",
+    "load_fit": "inference.storage",
     "read_data": "data",
     "read_sfs": "data",
     "read_trees": "data",
     "read_vcf": "data",
+    "ready_made": "model.ready_made",
+    "simulate": "model.simulation",
+    "surface": "inference.profiles",
+    "with_intervals": "inference.intervals",
+    "write_report": "plot.report",
     "write_sfs": "data",
 }
-_SUBMODULES = ("data", "errors", "jax", "jobs", "plot", "selection", "spectral")
+_SUBMODULES = ("data", "errors", "examples", "jax", "jobs", "plot", "selection", "spectral")
 
 __all__ = list(_HOMES)
 

@@ -25,6 +25,7 @@ from numpy.typing import NDArray
 
 from driftfit import __version__
 from driftfit.errors import InputError
+from driftfit.extras import require
 from driftfit.files import PathLike, atomic_output
 
 Piece = TypeVar("Piece")
@@ -133,12 +134,9 @@ def dask_executor(address: str | None) -> Iterator[Executor | None]:
     if address is None:
         yield None
         return
+    distributed = require("distributed", "dask")
     try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("a scheduler needs Dask: pip install 'driftfit[dask]'") from None
-    try:
-        client = Client(address, set_as_default=False, timeout=10)
+        client = distributed.Client(address, set_as_default=False, timeout=10)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
     with client:
@@ -150,6 +148,7 @@ def fingerprint(parts: Sequence[Any]) -> str:
 
     def plain(value: Any) -> Any:
         if isinstance(value, np.ndarray) and value.dtype != object:
+            value = value.astype(np.int64, copy=False) if value.dtype.kind in "iu" else value
             return [value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
         return value.tolist() if isinstance(value, np.ndarray | np.generic) else repr(value)
 

@@ -1,7 +1,10 @@
 """The composite likelihood of a spectrum under a model."""
 
+import copy
 import math
+import warnings
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from driftfit.data.cells import Floats
@@ -25,8 +28,6 @@ class Likelihood:
     Without a `mutation_rate` the model is scaled to the observed number of SNPs. With one,
     `sequence_length` is needed too, unless the data carries it. `misidentification` is the share
     of SNPs whose ancestral allele is wrong; `fit_misidentification` makes it the last parameter.
-
-    `native` is the engine's object, which takes a vector in the order of `names`.
     """
 
     def __init__(
@@ -62,7 +63,7 @@ class Likelihood:
         self.observations = data.observations()
         if not self.observations.counts.any():
             raise InputError("the spectrum has no SNPs outside its mask")
-        self.native = self._build()
+        _ = self.native  # so that what the engine refuses is refused here
 
     @property
     def mutations_per_generation(self) -> float | None:
@@ -72,11 +73,11 @@ class Likelihood:
 
     def value(self, values: Values | None = None) -> float:
         """The log-likelihood. A parameter that is left out keeps its initial value."""
-        return self.native.evaluate(self.vector(values)).loglik
+        return _warned(self.native.evaluate(self.vector(values))).loglik
 
     def value_and_grad(self, values: Values | None = None) -> tuple[float, dict[str, float]]:
         """The log-likelihood, and its derivative by each parameter in the model's units."""
-        result = self.native.evaluate(self.vector(values), "gradient")
+        result = _warned(self.native.evaluate(self.vector(values), "gradient"))
         return result.loglik, dict(zip(self.names, result.gradient.tolist(), strict=False))
 
     def plan(self, values: Values | None = None) -> str:
@@ -95,6 +96,9 @@ class Likelihood:
             pass
         return to_vector(self.parameters, values)  # slower, but says what is wrong
 
+    def misidentification_at(self, vector: Floats) -> float:
+        return float(vector[-1]) if self.fit_misidentification else self.misidentification
+
     def variant(
         self,
         *,
@@ -102,9 +106,8 @@ class Likelihood:
         counts: Floats | None = None,
         threads: int | None = None,
     ) -> "Likelihood":
-        """A copy with an engine object of its own, and other cells, counts or threads."""
-        other = object.__new__(Likelihood)
-        vars(other).update(vars(self))
+        """A copy with other cells, counts or threads."""
+        other = copy.copy(self)
         other.observations = observations or self.observations
         if counts is not None:
             seen = counts > 0
@@ -112,17 +115,20 @@ class Likelihood:
             other.observations = Observations(cells.take(seen), counts[seen], masked)
         if threads is not None:
             other.options = replace(self.options, threads=threads)
-        other.native = other._build()
         return other
+
+    def identity(self) -> list[Any]:
+        """All that determines this function, for `jobs.fingerprint`."""
+        model = repr((self.model.document, self.parameters, self.model.constraints, self.samples))
+        settings = self.data.folded, self.misidentification, self.mutations_per_generation
+        return [model, self.observations, settings, self.options.tolerance, self.options.memory]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "native"}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.native = self._build()
-
-    def _build(self) -> "_sfs.Likelihood":
+    @cached_property
+    def native(self) -> "_sfs.Likelihood":
+        """The engine's object, which takes a vector in the order of `names`."""
         from driftfit import _sfs
 
         history, count = self.model.history, len(self.parameters)
@@ -159,3 +165,9 @@ class Likelihood:
             raise InputError("a folded spectrum says nothing about misidentification")
         if self.fit_misidentification and MISIDENTIFICATION in self.model.names:
             raise InputError(f"the model has a parameter named {MISIDENTIFICATION} already")
+
+
+def _warned(result: "_sfs.Evaluation") -> "_sfs.Evaluation":
+    if result.doubt:
+        warnings.warn(result.doubt, stacklevel=3)
+    return result

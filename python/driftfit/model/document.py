@@ -5,14 +5,17 @@ size that is left out follows the one before it. Resolving the graph would lose 
 """
 
 import copy
+import io
 import itertools
 import math
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import demes
+import numpy as np
 import ruamel.yaml
 
 from driftfit.errors import InputError, ModelError
@@ -36,10 +39,21 @@ def read_yaml(path: PathLike) -> Document:
     return content
 
 
+def as_yaml(document: Document) -> str:
+    writer = ruamel.yaml.YAML(typ="safe", pure=True)
+    writer.default_flow_style = None
+    writer.representer.sort_base_mapping_type_on_output = False
+    text = io.StringIO()
+    writer.dump({key: value for key, value in document.items() if value not in ([], {}, "")}, text)
+    return text.getvalue()
+
+
 def load_document(source: GraphLike) -> Document:
     """Check a model, and return a private copy with its `defaults` written out."""
     if isinstance(source, demes.Graph):
-        label, graph, document = "the model", source, _simplest_document(source)
+        label, graph, document = "the model", source, _copy_tree(_simplest_document(source))
+    elif not isinstance(source, Mapping | str | os.PathLike):
+        raise InputError(f"a model is a demes.Graph, a path or a dictionary, not {source!r}")
     else:
         label = "the model" if isinstance(source, Mapping) else str(source)
         written = _copy_tree(source if isinstance(source, Mapping) else read_yaml(source))
@@ -93,6 +107,8 @@ def _copy_tree(node: Any, key: Any = None) -> Any:
         return {key: _copy_tree(value, key) for key, value in node.items()}
     if isinstance(node, list | tuple):
         return [_copy_tree(item) for item in node]
+    if isinstance(node, np.generic):
+        return node.item()
     return math.inf if key == "start_time" and node == "Infinity" else node
 
 

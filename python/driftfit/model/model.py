@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from numbers import Real
 from typing import Any
 
@@ -56,6 +56,28 @@ class Model:
             reader = self._read_with_one_way_migrations(options, label, error)
         self.constraints = tuple(reader.constraints)
         self._set_parameters(reader.parameters)
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> "Model":
+        """The inverse of `to_dict`."""
+        model = cls(content["document"], {"parameters": []})
+        model.automatic = content["automatic"]
+        model.constraints = tuple(map(tuple, content["constraints"]))
+        model._set_parameters(
+            [
+                Parameter(**(entry | {"places": tuple(map(tuple, entry["places"]))}))
+                for entry in content["parameters"]
+            ]
+        )
+        return model
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "document": self.document,
+            "parameters": [asdict(parameter) for parameter in self.parameters],
+            "constraints": self.constraints,
+            "automatic": self.automatic,
+        }
 
     @property
     def names(self) -> tuple[str, ...]:

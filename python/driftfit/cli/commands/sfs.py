@@ -72,9 +72,7 @@ def describe(spectrum: "Spectrum") -> str:
         summary.append(f"sample times in {spectrum.time_units}")
     lines.append("; ".join(summary) + ".")
     if (2 * spectrum.counts % 1).any():
-        lines.append(
-            "Counts are fractional: projection spreads each SNP over several cells."
-        )
+        lines.append("Counts are fractional: projection spreads each SNP over several cells.")
     return "\n".join(lines)
 
 

@@ -1,0 +1,67 @@
+"""Compare models of one data set, by composite AIC and likelihood-ratio tests.
+
+Give fits saved by 'driftfit fit --save', or models and --data to fit them first.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+from driftfit.cli import data_options, job_options, model_options
+from driftfit.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "models", nargs="+", metavar="MODEL", help=f"a saved fit, or {model_options.MODEL_HELP}"
+    )
+    parser.add_argument("--data", nargs="+", metavar="FILE", help="a spectrum, or genotypes")
+    parser.add_argument(
+        "--params", nargs="+", metavar="FILE", help="a parameter file for each model, or - for none"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    model_options.add_fitting(parser)
+    data_options.add_arguments(parser)
+    model_options.add_engine(parser)
+    job_options.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    import driftfit
+    from driftfit.inference.storage import is_saved_fit
+    from driftfit.model.ready_made import open_model
+
+    params = args.params or ["-"] * len(args.models)
+    if len(args.models) < 2 or len(params) != len(args.models):
+        raise InputError("give two or more models and, with --params, a file or - for each")
+    names = [Path(model).stem for model in args.models]
+    if len(set(names)) < len(names):
+        names = [f"{position}:{model}" for position, model in enumerate(args.models, 1)]
+    sources = dict(zip(names, zip(args.models, params, strict=True), strict=True))
+    if args.data is None:
+        for path in args.models:
+            if not is_saved_fit(path):
+                raise InputError(f"{path}: not a saved fit; to fit a model first, give --data")
+        if args.params or args.bootstraps or args.mutation_rate:
+            raise InputError("saved fits are compared as they are; fit them again to change them")
+    fits = {
+        name: driftfit.load_fit(path) for name, (path, _) in sources.items() if is_saved_fit(path)
+    }
+    if args.data is not None:
+        data = data_options.load(args, args.data)
+        models = {
+            name: open_model(
+                model, data, None if file == "-" else file, mutation_rate=args.mutation_rate
+            )
+            for name, (model, file) in sources.items()
+            if name not in fits
+        }
+        with job_options.connect(args) as jobs:
+            options = model_options.fit_options(args, data, jobs)
+            fits |= {
+                name: driftfit.fit(model, data, intervals="none", **options)
+                for name, model in models.items()
+            }
+    comparison = driftfit.compare(fits)
+    print(json.dumps(comparison.to_dict(), indent=2) if args.json else comparison)
+    return 0 if all(fit.converged for fit in fits.values()) else model_options.NOT_CONVERGED

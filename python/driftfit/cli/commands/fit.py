@@ -1,0 +1,76 @@
+"""Fit a demographic model to a frequency spectrum.
+
+Exits with status 1 if the fit did not converge.
+"""
+
+import argparse
+import json
+
+from driftfit.cli import data_options, job_options, model_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=model_options.MODEL_HELP)
+    parser.add_argument("data", metavar="DATA", nargs="+", help="a spectrum, or genotypes")
+    parser.add_argument(
+        "--params", metavar="FILE", help="the free parameters; default: all that the data can tell"
+    )
+    parser.add_argument(
+        "--fix", action="append", default=[], metavar="NAME[=VALUE]", help="hold a parameter"
+    )
+    parser.add_argument(
+        "--plan", action="store_true", help="print the cost of one evaluation, and stop"
+    )
+    model_options.add_fitting(parser)
+    group = parser.add_argument_group("intervals")
+    group.add_argument(
+        "--intervals",
+        default="auto",
+        choices=["auto", "fisher", "profile", "bootstrap", "parametric", "none"],
+        help="auto is Godambe if there are blocks or bootstraps, else Fisher",
+    )
+    group.add_argument("--level", type=float, default=0.95, help="default: 0.95")
+    group.add_argument("--replicates", type=int, default=100, metavar="N", help="default: 100")
+    group.add_argument(
+        "--recombination-rate", type=float, metavar="R", help="makes 'parametric' simulate linkage"
+    )
+    group = parser.add_argument_group("output")
+    group.add_argument("-o", "--output", metavar="FILE", help="write the fitted demes YAML")
+    group.add_argument("--save", metavar="FILE", help="write the whole fit, for report and compare")
+    group.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    group.add_argument("--force", action="store_true", help="overwrite existing files")
+    data_options.add_arguments(parser)
+    model_options.add_engine(parser)
+    job_options.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    import driftfit
+    from driftfit.model.ready_made import open_model
+
+    model_options.check_outputs([args.output, args.save], overwrite=args.force)
+    fixed = model_options.assignments(args.fix, "--fix")
+    values = {name: model_options.number(text, "--fix") for name, text in fixed.items() if text}
+    data = data_options.load(args, args.data)
+    model = open_model(args.model, data, args.params, mutation_rate=args.mutation_rate)
+    model = model.with_initial(values)
+    if args.plan:
+        print(driftfit.Likelihood(model, data, **model_options.likelihood_options(args)).plan())
+        return 0
+    with job_options.connect(args) as jobs:
+        fit = driftfit.fit(
+            model,
+            data,
+            fixed=list(fixed),
+            intervals=args.intervals,
+            level=args.level,
+            replicates=args.replicates,
+            recombination_rate=args.recombination_rate,
+            **model_options.fit_options(args, data, jobs),
+        )
+    print(json.dumps(fit.to_dict(), indent=2) if args.json else fit)
+    if args.output:
+        fit.write_graph(args.output)
+    if args.save:
+        model_options.with_command(fit).save(args.save)
+    return 0 if fit.converged else model_options.NOT_CONVERGED

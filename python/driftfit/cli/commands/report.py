@@ -1,0 +1,19 @@
+"""Write a saved fit as one self-contained HTML page."""
+
+import argparse
+
+from driftfit.files import check_output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("fit", metavar="FIT", help="written by 'driftfit fit --save'")
+    parser.add_argument("-o", "--output", required=True, metavar="FILE.html")
+    parser.add_argument("--force", action="store_true", help="overwrite an existing file")
+
+
+def run(args: argparse.Namespace) -> int:
+    import driftfit
+
+    check_output(args.output, overwrite=args.force)
+    driftfit.write_report(driftfit.load_fit(args.fit), args.output)
+    return 0

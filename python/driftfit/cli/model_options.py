@@ -1,0 +1,133 @@
+"""The options that commands about demographic models share."""
+
+import argparse
+import shlex
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from driftfit.errors import InputError
+from driftfit.files import check_output
+
+if TYPE_CHECKING:
+    from driftfit import FitResult, Spectrum
+    from driftfit.jobs import Jobs
+
+NOT_CONVERGED = 1
+MODEL_HELP = (
+    "a demes YAML file, or a ready-made model: isolation, migration, secondary-contact, "
+    "ancient-migration or admixture, optionally with +growth, +size-change, +ancestral-change "
+    "or +symmetric"
+)
+
+
+def add_samples(parser: argparse.ArgumentParser, *, required: bool) -> None:
+    parser.add_argument(
+        "--samples",
+        required=required,
+        nargs="+",
+        metavar="DEME=N",
+        help="chromosomes from each deme, as YRI=20,CEU=20; CEU@500=4 samples at time 500",
+    )
+
+
+def add_engine(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("engine")
+    group.add_argument("--tolerance", type=float, help="larger is faster and less exact")
+    group.add_argument("--memory", type=float, metavar="GB", help="budget of one evaluation")
+
+
+def add_fitting(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("fitting")
+    group.add_argument(
+        "--mutation-rate",
+        type=float,
+        metavar="MU",
+        help="per site and generation; with a sequence length, sizes and times are absolute",
+    )
+    group.add_argument(
+        "--misidentification",
+        default="0",
+        metavar="SHARE|fit",
+        help="the share of SNPs whose ancestral allele is wrong, or 'fit'",
+    )
+    group.add_argument(
+        "--bootstraps", nargs="+", metavar="FILE", help="resampled spectra, which measure linkage"
+    )
+    group.add_argument(
+        "--starts", type=int, metavar="N", help="default: 8, or more until two agree"
+    )
+    group.add_argument(
+        "--spread", type=float, default=4.0, help="starts are up to this factor off (default: 4)"
+    )
+    group.add_argument("--max-iterations", type=int, default=300, metavar="N", help="of one start")
+    group.add_argument("--seed", type=int, default=0, help="default: 0")
+
+
+def engine_options(args: argparse.Namespace) -> dict[str, Any]:
+    memory = None if args.memory is None else args.memory * 1e9
+    return {"tolerance": args.tolerance, "memory": memory, "threads": args.threads}
+
+
+def likelihood_options(args: argparse.Namespace) -> dict[str, Any]:
+    fitted = args.misidentification.lower() == "fit"
+    share = 0.01 if fitted else number(args.misidentification, "--misidentification")
+    options = {"misidentification": share, "fit_misidentification": fitted}
+    return options | {"mutation_rate": args.mutation_rate} | engine_options(args)
+
+
+def fit_options(args: argparse.Namespace, data: "Spectrum", jobs: "Jobs") -> dict[str, Any]:
+    """Keyword arguments for `driftfit.fit`."""
+    from driftfit.cli import data_options
+
+    search = {name: getattr(args, name) for name in ("starts", "spread", "max_iterations", "seed")}
+    where = {name: getattr(jobs, name) for name in ("executor", "checkpoint", "progress")}
+    bootstraps = []
+    for path in args.bootstraps or ():
+        replicate = data_options.load(args, [path])
+        try:
+            bootstraps.append(data.conform(replicate))
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+    return likelihood_options(args) | search | where | {"bootstraps": bootstraps}
+
+
+def with_command(fit: "FitResult") -> "FitResult":
+    command = shlex.join(["driftfit", *sys.argv[1:]])
+    return replace(fit, provenance=fit.provenance | {"command": command})
+
+
+def assignments(words: Sequence[str], option: str) -> dict[str, str]:
+    """`A=1,B=2 C` as {"A": "1", "B": "2", "C": ""}."""
+    found: dict[str, str] = {}
+    for item in filter(str.strip, ",".join(words).split(",")):
+        name, _, value = (part.strip() for part in item.partition("="))
+        if name in found:
+            raise InputError(f"{option}: {name} is given twice")
+        found[name] = value
+    return found
+
+
+def sample_sizes(args: argparse.Namespace) -> dict[str, int]:
+    sizes = assignments(args.samples, "--samples")
+    for name, size in sizes.items():
+        if not size.isdecimal() or not int(size):
+            raise InputError(f"--samples: give {name} a number of chromosomes, as in {name}=20")
+    return {name: int(size) for name, size in sizes.items()}
+
+
+def number(text: str, option: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"{option}: {text!r} is not a number") from None
+
+
+def check_outputs(paths: Sequence[str | None], *, overwrite: bool) -> None:
+    given = [path for path in paths if path is not None]
+    for path in given:
+        check_output(path, overwrite=overwrite)
+    if len({Path(path).resolve() for path in given}) < len(given):
+        raise InputError(f"each output needs a file of its own: {', '.join(given)}")

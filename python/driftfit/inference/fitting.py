@@ -1,0 +1,179 @@
+"""Fitting a model to a spectrum from several seeded starts."""
+
+import math
+import platform
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+
+import demes
+import numpy as np
+
+from driftfit import __version__
+from driftfit.data.cells import Floats
+from driftfit.data.spectrum import Spectrum
+from driftfit.errors import InputError, LimitError
+from driftfit.files import PathLike
+from driftfit.inference.curvature import curvature_at
+from driftfit.inference.held import held_parameters
+from driftfit.inference.intervals import check_request, with_intervals
+from driftfit.inference.likelihood import Likelihood
+from driftfit.inference.result import FitResult
+from driftfit.inference.scoring import MAX_ITERATIONS, Climb, climb
+from driftfit.inference.space import SearchSpace
+from driftfit.jobs import Arrays, Jobs
+from driftfit.model.document import GraphLike
+from driftfit.model.model import Model, Values
+from driftfit.model.options import not_among
+from driftfit.model.ready_made import open_model
+
+_ROUND = 8  # starts, by default
+_MAX_ROUNDS = 4
+
+
+def fit(
+    model: Model | GraphLike,
+    data: Spectrum,
+    mutation_rate: float | None = None,
+    sequence_length: float | None = None,
+    *,
+    fixed: Values | Collection[str] = (),
+    misidentification: float = 0.0,
+    fit_misidentification: bool = False,
+    starts: int | None = None,
+    spread: float = 4.0,
+    seed: int = 0,
+    max_iterations: int = MAX_ITERATIONS,
+    bootstraps: Sequence[Spectrum] | None = None,
+    intervals: str = "auto",
+    level: float = 0.95,
+    replicates: int = 100,
+    recombination_rate: float | None = None,
+    tolerance: float | None = None,
+    memory: float | None = None,
+    threads: int = 0,
+    executor: Executor | None = None,
+    checkpoint: PathLike | None = None,
+    progress: bool = False,
+) -> FitResult:
+    """Maximise the likelihood of `data`, and estimate the errors.
+
+    `model` is a `Model`, anything that `Model` takes, or the name of a ready-made one. `fixed`
+    names parameters to hold, or maps them to the values to hold them at.
+
+    The first start is the model's own values; the others are up to `spread` times off. By default
+    there are 8, and up to 24 more until two agree on the best. `Likelihood` and `with_intervals`
+    describe their options, and `driftfit.jobs.Jobs` the last four.
+    """
+    if not isinstance(data, Spectrum):
+        raise InputError("the data must be a Spectrum; see read_sfs and read_data")
+    _check_search(starts, spread, seed, max_iterations)
+    if not isinstance(model, Model):
+        model = open_model(
+            model, data, mutation_rate=mutation_rate, sequence_length=sequence_length
+        )
+    fixed = [fixed] if isinstance(fixed, str) else fixed
+    for name in set(fixed) - set(model.names):
+        raise InputError(f"cannot fix it: {not_among(name, model.names, 'parameter')}")
+    like = Likelihood(
+        model.with_initial(fixed) if isinstance(fixed, Mapping) else model,
+        data,
+        mutation_rate,
+        sequence_length,
+        misidentification=misidentification,
+        fit_misidentification=fit_misidentification,
+        tolerance=tolerance,
+        memory=memory,
+        threads=threads,
+    )
+    given = _checked_bootstraps(data, bootstraps)
+    check_request(like, intervals, level, replicates, recombination_rate)
+    like.plan()  # a model past the budget is refused now, not once for each start
+    jobs = Jobs(executor, checkpoint, progress, threads)
+    result = FitResult(
+        like, (), held_parameters(like, fixed), given, seed=seed, provenance=_versions()
+    )
+    result = _search(result, jobs, starts, spread, max_iterations)
+    if math.isinf(result.loglik):
+        raise LimitError(f"every start failed; the first because {result.starts[0].message}")
+    if result.best.doubt:
+        warnings.warn(result.best.doubt, stacklevel=2)
+    result = replace(result, curvature=curvature_at(like, result.space, result.x, given))
+    if not result.converged:
+        return result
+    return with_intervals(
+        result,
+        intervals,
+        level=level,
+        replicates=replicates,
+        recombination_rate=recombination_rate,
+        jobs=jobs,
+    )
+
+
+def _search(
+    result: FitResult, jobs: Jobs, starts: int | None, spread: float, max_iterations: int
+) -> FitResult:
+    like, space = result.likelihood, result.space
+    rng = np.random.default_rng(result.seed)
+    count = (starts or _ROUND) if space.names else 1
+    for _ in range(_MAX_ROUNDS if starts is None else 1):
+        if not result.starts:
+            points = [
+                space.values,
+                *(space.draw(space.values, spread, rng) for _ in range(count - 1)),
+            ]
+        else:  # half look around the best so far, and half further afield
+            centers = [(result.x, spread), (space.values, spread**2)] * (count // 2)
+            points = [space.draw(center, width, rng) for center, width in centers]
+        own_cores = like.variant(threads=jobs.threads_per_piece(count))
+        found = jobs.run(
+            partial(_climb_from, own_cores, space, max_iterations),
+            points,
+            name="starts",
+            identity=[like.identity(), result.held, points, max_iterations],
+        )
+        result = replace(result, starts=(*result.starts, *map(Climb.from_arrays, found)))
+        if count == 1 or math.isinf(result.loglik) or result.agreeing_starts > 1:
+            break
+    return result
+
+
+def _climb_from(like: Likelihood, space: SearchSpace, max_iterations: int, x: Floats) -> Arrays:
+    return climb(like, space, x, max_iterations=max_iterations).to_arrays()
+
+
+def _check_search(starts: int | None, spread: float, seed: int, max_iterations: int) -> None:
+    if starts is not None and starts < 1:
+        raise InputError(f"starts must be at least 1, not {starts}")
+    if not 1 <= spread <= 1000:
+        raise InputError(f"spread is a factor from 1 to 1000, not {spread}")
+    if seed < 0 or max_iterations < 0:
+        raise InputError("the seed and the number of iterations must not be negative")
+
+
+def _checked_bootstraps(data: Spectrum, given: Sequence[Spectrum] | None) -> tuple[Spectrum, ...]:
+    spectra = () if given is None else tuple(given)
+    if len(spectra) == 1 or not all(isinstance(spectrum, Spectrum) for spectrum in spectra):
+        raise InputError("bootstraps must be two or more spectra")
+    spectra = tuple(map(data.conform, spectra))
+    if spectra:
+        cells, counts, _ = data.observations()
+        ratio = np.mean([spectrum.counts_on(cells).sum() for spectrum in spectra]) / counts.sum()
+        if not 2 / 3 < ratio < 3 / 2:
+            raise InputError(
+                f"the bootstrap spectra hold {ratio:.2g} times the data's SNPs, "
+                "so they are not resampled from it"
+            )
+    return spectra
+
+
+def _versions() -> dict[str, str]:
+    return {
+        "driftfit": __version__,
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+        "demes": demes.__version__,
+    }

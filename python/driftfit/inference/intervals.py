@@ -1,0 +1,105 @@
+"""Confidence intervals for a fit, by the method that the user chooses."""
+
+import math
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+from driftfit.errors import InputError
+from driftfit.inference.likelihood import Likelihood
+from driftfit.inference.profiles import profile_intervals
+from driftfit.inference.resampling import bootstrap, check_parametric
+from driftfit.inference.result import FitResult
+from driftfit.jobs import Jobs
+from driftfit.model.options import not_among
+from driftfit.model.parameters import Parameter
+
+METHODS = ("auto", "fisher", "profile", "bootstrap", "parametric", "none")
+
+_LOOSE = 1.0  # a standard error of one large change: the likelihood is far from quadratic
+
+
+def with_intervals(
+    fit: FitResult,
+    method: str = "auto",
+    *,
+    level: float = 0.95,
+    replicates: int = 100,
+    recombination_rate: float | None = None,
+    jobs: Jobs | None = None,
+) -> FitResult:
+    """A copy of the fit with standard errors and intervals by another method, or at another level.
+
+    "auto" gives Godambe errors if the data has blocks or bootstraps, else Fisher errors, and a
+    profile interval to each parameter that is on a bound or barely determined. `bootstrap`
+    describes the replicates of "bootstrap" and "parametric".
+    """
+    check_request(fit.likelihood, method, level, replicates, recombination_rate)
+    if method == "none" or fit.curvature is None or not fit.space.names:
+        return replace(fit, standard_errors={}, intervals={}, interval_methods={})
+    if method in ("bootstrap", "parametric"):
+        refits = bootstrap(
+            fit,
+            replicates,
+            parametric=method == "parametric",
+            recombination_rate=recombination_rate,
+            jobs=jobs,
+        )
+        if not refits.converged.all():
+            count = np.count_nonzero(~refits.converged)
+            warnings.warn(
+                f"{count} of {len(refits.converged)} refits did not converge", stacklevel=2
+            )
+        errors, intervals = refits.standard_errors(), refits.intervals(level)
+        methods = dict.fromkeys(intervals, refits.method)
+    else:
+        curvature = fit.curvature
+        if method == "fisher":
+            curvature = replace(curvature, variability=curvature.information, source="sites")
+        errors, width = curvature.standard_errors(), curvature.quantile(level)
+        intervals = {
+            p.name: _wald(p, fit.params[p.name], width * errors[p.name])
+            for p in fit.space.parameters
+        }
+        methods = dict.fromkeys(errors, "fisher" if curvature.source == "sites" else "godambe")
+        on_bound = fit.on_bound
+        profiled = [
+            name
+            for name, scale in zip(curvature.names, curvature.scales, strict=True)
+            if method == "profile" or name in on_bound or errors[name] > _LOOSE * scale
+        ]
+        intervals |= profile_intervals(fit, curvature, profiled, level, jobs or Jobs())
+        methods |= dict.fromkeys(profiled, "profile")
+    return replace(
+        fit, standard_errors=errors, intervals=intervals, interval_methods=methods, level=level
+    )
+
+
+def check_request(
+    like: Likelihood,
+    method: str,
+    level: float,
+    replicates: int,
+    recombination_rate: float | None,
+) -> None:
+    """Refuse, before a long fit, intervals that could not be computed after it."""
+    if method not in METHODS:
+        raise InputError(not_among(method, METHODS, "interval method"))
+    if not 0 < level < 1:
+        raise InputError(f"the level must lie between 0 and 1, as 0.95 does; not {level}")
+    if replicates < 2:
+        raise InputError(f"a bootstrap needs at least 2 replicates, not {replicates}")
+    if method == "parametric":
+        check_parametric(like, recombination_rate)
+    elif recombination_rate is not None:
+        raise InputError("a recombination rate is used only by parametric intervals")
+
+
+def _wald(parameter: Parameter, value: float, half_width: float) -> tuple[float, float]:
+    """Symmetric in the logarithm for a size or time."""
+    low, high = value - half_width, value + half_width
+    if not parameter.reaches_zero:
+        factor = math.exp(min(half_width / value, 100))
+        low, high = value / factor, value * factor
+    return max(low, parameter.lower), min(high, parameter.upper)

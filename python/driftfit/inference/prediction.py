@@ -1,0 +1,60 @@
+"""What a fitted model expects in the cells of its data, or of fewer samples."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from driftfit.data.cells import Cells, Floats, distinct_rows
+from driftfit.inference.result import FitResult
+from driftfit.model.samples import native_samples
+
+
+def branch_lengths(fit: FitResult, cells: Cells, axes: Sequence[int] | None = None) -> Floats:
+    """For polymorphic cells on some of the data's axes, misidentified and folded as the data is."""
+    from driftfit import _sfs
+
+    like, model = fit.likelihood, fit.model
+    if not len(cells.derived):
+        return np.zeros(0)
+    wrong = like.misidentification_at(fit.x)
+    own, mirror = np.full(len(cells.derived), 1 - wrong), np.full(len(cells.derived), wrong)
+    if like.data.folded:
+        own = mirror = (1 - cells.fold_side) / 2
+    needed, rows = Cells.join([cells, cells.mirrored() if mirror.any() else cells]).distinct()
+    samples = like.samples if axes is None else [like.samples[axis] for axis in axes]
+    lengths = _sfs.Expectation(
+        model.history.native(len(model.parameters)),
+        native_samples(model.history, samples),
+        _sfs.Cells(*needed),
+        like.options.native(),
+    ).values(fit.x[: len(model.parameters)])
+    direct, mirrored = lengths[rows].reshape(2, -1)
+    return np.asarray(own * direct + mirror * mirrored)
+
+
+class Prediction:
+    """Turns branch lengths into counts, for each pattern of called chromosomes in the data."""
+
+    def __init__(self, fit: FitResult) -> None:
+        self._fit = fit
+        cells, counts, _ = fit.likelihood.observations
+        member, pattern = distinct_rows(list(cells.called.T))
+        self.called = cells.called[member]  # patterns x axes
+        result = fit.likelihood.native.evaluate(fit.x, "none" if len(member) == 1 else "scores")
+        self.sites = np.bincount(pattern, counts) * result.expected_sites / counts.sum()
+        if len(member) == 1:
+            totals = np.array([result.total_branch_length])
+        else:  # a cell's length over its share is its pattern's total
+            order = np.lexsort((-result.probabilities, pattern))
+            likeliest = order[np.unique(pattern[order], return_index=True)[1]]
+            totals = branch_lengths(fit, cells.take(likeliest)) / result.probabilities[likeliest]
+        self.sites_per_length = self.sites / totals
+
+    def counts(self, cells: Cells) -> Floats:
+        """The expected count in polymorphic cells; 0 where no SNP has their pattern of calls."""
+        nothing = np.zeros_like
+        pattern = Cells(nothing(self.called), self.called).locate(
+            Cells(nothing(cells.derived), cells.called)
+        )
+        rates: Floats = np.append(self.sites_per_length, 0)[pattern]
+        return rates * branch_lengths(self._fit, cells)

@@ -1,0 +1,147 @@
+"""The usual models of one to three populations, by name."""
+
+import itertools
+import math
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from driftfit.data.spectrum import Spectrum
+from driftfit.errors import InputError
+from driftfit.files import PathLike
+from driftfit.model.document import Document, GraphLike
+from driftfit.model.model import Model
+from driftfit.model.options import not_among
+
+HISTORIES = ("isolation", "migration", "secondary-contact", "ancient-migration", "admixture")
+VARIANTS = ("growth", "size-change", "ancestral-change", "symmetric")
+_ALIASES = {"im": "migration", "isolation-with-migration": "migration"}
+_SIZE = 10_000.0  # where only ratios can be told
+
+
+def ready_made(
+    name: str,
+    data: Spectrum,
+    *,
+    mutation_rate: float | None = None,
+    sequence_length: float | None = None,
+) -> Model:
+    """A model such as "secondary-contact+growth" for the data's populations, with all of it free.
+
+    Three populations A, B, C are related as (A, (B, C)); under "admixture", C descends from both A
+    and B. A mutation rate only sets the initial sizes.
+    """
+    history, *variants = _words(name)
+    if history not in HISTORIES:
+        raise InputError(not_among(history, HISTORIES, "ready-made model"))
+    for variant in set(variants) - set(VARIANTS):
+        raise InputError(f"{name}: {not_among(variant, VARIANTS, 'variant')}")
+    leaves = list(dict.fromkeys(data.demes))
+    if len(leaves) > 3 or (len(leaves) == 1 and history != "isolation"):
+        raise InputError(
+            f"{history} is ready-made for two or three populations, and the data has {len(leaves)}"
+        )
+    if "symmetric" in variants and history in ("isolation", "admixture"):
+        raise InputError(f"{name}: {history} has no migration to make symmetric")
+    size = _SIZE
+    length = sequence_length or data.sequence_length
+    if mutation_rate and length and mutation_rate * length > 0 and data.segregating_sites:
+        harmonic = math.log(sum(data.sizes)) + 0.577  # Watterson's estimate
+        size = float(f"{data.segregating_sites / (4 * mutation_rate * length * harmonic):.2g}")
+    oldest_sample = max(time or 0 for time in data.sample_times)
+    document = _Builder(leaves, size, max(size / 10, 2 * oldest_sample), variants).build(history)
+    return Model({"description": name, "time_units": "generations"} | document)
+
+
+def open_model(
+    source: GraphLike,
+    data: Spectrum,
+    params: PathLike | Mapping[str, Any] | None = None,
+    *,
+    mutation_rate: float | None = None,
+    sequence_length: float | None = None,
+) -> Model:
+    """The model in a file or graph; or, with no such file, the ready-made one of that name."""
+    if not isinstance(source, str) or Path(source).is_file():
+        return Model(source, params)
+    if _words(source)[0] not in HISTORIES:
+        if Path(source).suffix or "/" in source:
+            return Model(source, params)
+        raise InputError(f"no such file, and {not_among(source, HISTORIES, 'ready-made model')}")
+    model = ready_made(source, data, mutation_rate=mutation_rate, sequence_length=sequence_length)
+    return model if params is None else Model(model.document, params)
+
+
+def _words(name: str) -> list[str]:
+    first, *rest = name.lower().replace("_", "-").split("+")
+    return [_ALIASES.get(first, first), *rest]
+
+
+class _Builder:
+    """Times are distinct multiples of `unit`, as equal ones would be one parameter."""
+
+    def __init__(
+        self, leaves: list[str], size: float, unit: float, variants: Collection[str]
+    ) -> None:
+        self._leaves, self._size, self._unit, self._variants = leaves, size, unit, variants
+
+    def build(self, history: str) -> Document:
+        if len(self._leaves) == 1:
+            return {"demes": [self._root(self._leaves[0], self._recent_epochs(is_root=True))]}
+        first, *others = self._leaves
+        root = self._unused("ancestral")
+        parent = self._unused("_".join(others)) if len(others) > 1 else root
+        demes = [
+            self._root(root, [self._epoch(8 if len(others) > 1 else 4)]),
+            self._leaf(first, root),
+        ]
+        if history == "admixture" and len(others) > 1:
+            mixed = {"ancestors": [first, others[0]], "proportions": [0.5, 0.5]}
+            mixed_leaf = self._leaf(others[1], root) | mixed | {"start_time": 4 * self._unit}
+            return {"demes": [*demes, self._leaf(others[0], root), mixed_leaf]}
+        if parent != root:
+            demes.append({"name": parent, "ancestors": [root], "epochs": [self._epoch(4)]})
+        document: Document = {"demes": demes + [self._leaf(name, parent) for name in others]}
+        pairs = list(itertools.combinations(self._leaves, 2))
+        older = [(first, parent)] if parent != root else []
+        if history == "admixture":
+            pulse = {"sources": [first], "dest": others[0], "proportions": [0.1]}
+            document["pulses"] = [pulse | {"time": 2 * self._unit}]
+        elif history == "migration":
+            document["migrations"] = self._migrations(older + pairs)
+        elif history == "secondary-contact":
+            document["migrations"] = self._migrations(pairs, start_time=2 * self._unit)
+        elif history == "ancient-migration":
+            recent = self._migrations(pairs, end_time=2 * self._unit)
+            document["migrations"] = self._migrations(older) + recent
+        return document
+
+    def _root(self, name: str, epochs: list[Document]) -> Document:
+        changes = "ancestral-change" in self._variants
+        return {"name": name, "epochs": [self._epoch(16), *epochs] if changes else epochs}
+
+    def _leaf(self, name: str, ancestor: str) -> Document:
+        return {"name": name, "ancestors": [ancestor], "epochs": self._recent_epochs()}
+
+    def _recent_epochs(self, *, is_root: bool = False) -> list[Document]:
+        last, grows = self._epoch(0), "growth" in self._variants
+        if grows:
+            last |= {"end_size": self._size, "size_function": "exponential"}
+        if "size-change" in self._variants:
+            return [self._epoch(1), last]
+        if grows and is_root:  # growth needs a beginning, and goes on from the size before it
+            del last["start_size"]
+            return [self._epoch(1), last]
+        return [last]
+
+    def _epoch(self, end: float) -> Document:
+        return {"start_size": self._size, "end_time": end * self._unit}
+
+    def _migrations(self, pairs: list[tuple[str, str]], **window: float) -> list[Document]:
+        flow = {"rate": min(0.25 / self._size, 0.01), **window}
+        if "symmetric" in self._variants:
+            return [{"demes": list(pair)} | flow for pair in pairs]
+        return [{"source": a, "dest": b} | flow for pair in pairs for a, b in (pair, pair[::-1])]
+
+    def _unused(self, name: str) -> str:
+        return self._unused(name + "_") if name in self._leaves else name

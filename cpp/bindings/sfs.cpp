@@ -29,29 +29,38 @@ void bind_model(py::module_& module) {
   py::class_<Quantity>(module, "Quantity")
       .def(py::init<double, std::vector<Quantity::Term>>(), "constant"_a, "terms"_a = py::tuple());
   py::class_<Epoch>(module, "Epoch")
-      .def(py::init([](const Quantity& end_time, const Quantity& start_size, const Quantity& end_size, bool linear) {
-             return Epoch{end_time, start_size, end_size, linear ? SizeFunction::kLinear : SizeFunction::kExponential};
-           }), "end_time"_a, "start_size"_a, "end_size"_a, "linear"_a);
+      .def(py::init([](const Quantity& end_time, const Quantity& start_size,
+                       const Quantity& end_size, bool linear) {
+             return Epoch{end_time, start_size, end_size,
+                          linear ? SizeFunction::kLinear : SizeFunction::kExponential};
+           }),
+           "end_time"_a, "start_size"_a, "end_size"_a, "linear"_a);
   py::class_<Deme>(module, "Deme")
       .def(py::init<std::string, std::vector<Epoch>, Quantity, std::vector<int>, Quantities>(),
            "name"_a, "epochs"_a, "start_time"_a, "ancestors"_a, "proportions"_a);
   py::class_<Pulse>(module, "Pulse")
-      .def(py::init<std::vector<int>, int, Quantity, Quantities>(), "sources"_a, "dest"_a, "time"_a, "proportions"_a);
+      .def(py::init<std::vector<int>, int, Quantity, Quantities>(), "sources"_a, "dest"_a, "time"_a,
+           "proportions"_a);
   py::class_<Migration>(module, "Migration")
       .def(py::init<int, int, Quantity, std::optional<Quantity>, std::optional<Quantity>>(),
            "source"_a, "dest"_a, "rate"_a, "start_time"_a, "end_time"_a);
   py::class_<Demography>(module, "Demography")
       .def(py::init<std::vector<Deme>, std::vector<Pulse>, std::vector<Migration>, int>(),
            "demes"_a, "pulses"_a, "migrations"_a, "parameter_count"_a);
-  py::class_<Sample>(module, "Sample").def(py::init<int, std::optional<Quantity>>(), "deme"_a, "time"_a);
+  py::class_<Sample>(module, "Sample")
+      .def(py::init<int, std::optional<Quantity>>(), "deme"_a, "time"_a);
   py::class_<Cells>(module, "Cells")
-      .def(py::init([](const Integers& derived, const Integers& sizes) { return Cells{vector_of(sizes), vector_of(derived)}; }),
+      .def(py::init([](const Integers& derived, const Integers& sizes) {
+             return Cells{vector_of(sizes), vector_of(derived)};
+           }),
            "derived"_a, "sizes"_a);
   py::class_<Options>(module, "Options")
       .def(py::init([](std::optional<double> tolerance, std::optional<double> memory, int threads) {
              const Options defaults;
-             return Options{tolerance.value_or(defaults.tolerance), memory.value_or(defaults.memory), interruptible(threads)};
-           }), py::kw_only(), "tolerance"_a = py::none(), "memory"_a = py::none(), "threads"_a = 0);
+             return Options{tolerance.value_or(defaults.tolerance),
+                            memory.value_or(defaults.memory), interruptible(threads)};
+           }),
+           py::kw_only(), "tolerance"_a = py::none(), "memory"_a = py::none(), "threads"_a = 0);
 }
 
 template <class Engine>
@@ -61,18 +70,32 @@ std::string plan(const Engine& engine, const std::vector<double>& parameters) {
 
 void bind_expectation(py::module_& module) {
   py::class_<Expectation>(module, "Expectation")
-      .def(py::init([](const Demography& demography, const std::vector<Sample>& samples, const Cells& cells, const Options& options) {
+      .def(py::init([](const Demography& demography, const std::vector<Sample>& samples,
+                       const Cells& cells, const Options& options) {
              return without_gil([&] { return Expectation(demography, samples, cells, options); });
-           }), "demography"_a, "samples"_a, "cells"_a, "options"_a)
-      .def("values", [](const Expectation& self, const std::vector<double>& parameters) {
-             return array_of(without_gil([&] { return self.values(parameters); }));
-           }, "parameters"_a)
-      .def("jacobian", [](const Expectation& self, const std::vector<double>& parameters) {
-             return from_columns(without_gil([&] { return self.jacobian(parameters); }), parameters.size(), self.cell_count());
-           }, "parameters"_a)
-      .def("gradient", [](const Expectation& self, const std::vector<double>& parameters, const Floats& weights) {
-             return array_of(without_gil([&] { return self.gradient(parameters, span_of(weights)); }));
-           }, "parameters"_a, "weights"_a)
+           }),
+           "demography"_a, "samples"_a, "cells"_a, "options"_a)
+      .def(
+          "values",
+          [](const Expectation& self, const std::vector<double>& parameters) {
+            return array_of(without_gil([&] { return self.values(parameters); }));
+          },
+          "parameters"_a)
+      .def(
+          "jacobian",
+          [](const Expectation& self, const std::vector<double>& parameters) {
+            return from_columns(without_gil([&] { return self.jacobian(parameters); }),
+                                parameters.size(), self.cell_count());
+          },
+          "parameters"_a)
+      .def(
+          "gradient",
+          [](const Expectation& self, const std::vector<double>& parameters,
+             const Floats& weights) {
+            return array_of(
+                without_gil([&] { return self.gradient(parameters, span_of(weights)); }));
+          },
+          "parameters"_a, "weights"_a)
       .def("plan", plan<Expectation>, "parameters"_a);
 }
 
@@ -90,25 +113,41 @@ void bind_likelihood(py::module_& module) {
       .def_property_readonly("gradient", array(&Evaluation::gradient))
       .def_property_readonly("total_score", array(&Evaluation::total_score))
       .def_property_readonly("probabilities", array(&Evaluation::probabilities))
-      .def_property_readonly("information", [](const Evaluation& self) {
-        return from_columns(self.information, self.total_score.size(), self.total_score.size());
-      })
+      .def_property_readonly("information",
+                             [](const Evaluation& self) {
+                               return from_columns(self.information, self.total_score.size(),
+                                                   self.total_score.size());
+                             })
       .def_property_readonly("scores", [](const Evaluation& self) {
         return from_columns(self.scores, self.total_score.size(), self.probabilities.size());
       });
   py::class_<Likelihood>(module, "Likelihood")
-      .def(py::init([](const Demography& demography, const std::vector<Sample>& samples, const Cells& cells, const Floats& counts,
-                       const Cells& masked, bool folded, const Quantity& misidentification, std::optional<double> mutations, const Options& options) {
-             Observations observations{cells, vector_of(counts), masked, folded, misidentification, mutations};
-             return without_gil([&] { return Likelihood(demography, samples, std::move(observations), options); });
+      .def(py::init([](const Demography& demography, const std::vector<Sample>& samples,
+                       const Cells& cells, const Floats& counts, const Cells& masked, bool folded,
+                       const Quantity& misidentification, std::optional<double> mutations,
+                       const Options& options) {
+             Observations observations{cells,  vector_of(counts), masked,
+                                       folded, misidentification, mutations};
+             return without_gil(
+                 [&] { return Likelihood(demography, samples, std::move(observations), options); });
            }),
-           "demography"_a, "samples"_a, "cells"_a, "counts"_a, "masked"_a, "folded"_a, "misidentification"_a, "mutations_per_generation"_a, "options"_a)
-      .def("evaluate", [](const Likelihood& self, const std::vector<double>& parameters, const std::string& derivatives, bool searching) {
-             static const std::map<std::string, Derivatives> kLevels{{"none", Derivatives::kNone}, {"gradient", Derivatives::kGradient},
-                                                                     {"information", Derivatives::kInformation}, {"scores", Derivatives::kScores}};
-             if (!kLevels.contains(derivatives)) throw InputError("derivatives must be none, gradient, information or scores");
-             return without_gil([&] { return self.evaluate(parameters, kLevels.at(derivatives), searching); });
-           }, "parameters"_a, "derivatives"_a = "none", "searching"_a = false)
+           "demography"_a, "samples"_a, "cells"_a, "counts"_a, "masked"_a, "folded"_a,
+           "misidentification"_a, "mutations_per_generation"_a, "options"_a)
+      .def(
+          "evaluate",
+          [](const Likelihood& self, const std::vector<double>& parameters,
+             const std::string& derivatives, bool searching) {
+            static const std::map<std::string, Derivatives> kLevels{
+                {"none", Derivatives::kNone},
+                {"gradient", Derivatives::kGradient},
+                {"information", Derivatives::kInformation},
+                {"scores", Derivatives::kScores}};
+            if (!kLevels.contains(derivatives))
+              throw InputError("derivatives must be none, gradient, information or scores");
+            return without_gil(
+                [&] { return self.evaluate(parameters, kLevels.at(derivatives), searching); });
+          },
+          "parameters"_a, "derivatives"_a = "none", "searching"_a = false)
       .def("plan", plan<Likelihood>, "parameters"_a);
 }
 

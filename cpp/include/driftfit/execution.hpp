@@ -20,7 +20,8 @@ struct Execution {
   }
 };
 
-/// The name of the CPU kernels in use. The environment variable DRIFTFIT_ISA can choose slower ones.
+/// The name of the CPU kernels in use. The environment variable DRIFTFIT_ISA can choose slower
+/// ones.
 const char* instruction_set();
 
 }  // namespace driftfit

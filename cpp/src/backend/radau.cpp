@@ -49,7 +49,8 @@ const Radau& Radau::tables() {
       Exact diagonal = 1 / times.at(i);
       for (int j = 0; j < kStages; ++j) {
         if (i == j) continue;
-        slope(i, j) = static_cast<double>(barycentric.at(i) / barycentric.at(j) / (times.at(i) - times.at(j)));
+        slope(i, j) = static_cast<double>(barycentric.at(i) / barycentric.at(j) /
+                                          (times.at(i) - times.at(j)));
         diagonal += 1 / (times.at(i) - times.at(j));
       }
       slope(i, i) = static_cast<double>(diagonal);

@@ -33,7 +33,8 @@ Slicing::Slicing(const Nest& nest, double work, Index out_size) {
     }
   };
   const Terms& terms = nest.terms;
-  consider(units(terms), -1, terms.shared == kOut || (terms.row[kOut] == nullptr && terms.step[kOut] != 0));
+  consider(units(terms), -1,
+           terms.shared == kOut || (terms.row[kOut] == nullptr && terms.step[kOut] != 0));
   for (int i = 0; i < std::ssize(nest.loops); ++i) {
     const auto& [extent, step] = nest.loops[i];
     const bool independent = step[kOut] > 1 && step[kLeft] > 1 && step[kRight] > 1;

@@ -14,8 +14,8 @@ namespace driftfit::backend {
 
 struct Slicing {
   Index count = 1;
-  int loop = -1;          ///< the loop that is cut, or -1 for the terms
-  bool separate = true;   ///< no two slices write the same element
+  int loop = -1;         ///< the loop that is cut, or -1 for the terms
+  bool separate = true;  ///< no two slices write the same element
 
   /// `work` is in multiply-adds of double; the nest writes into the first `out_size` elements.
   Slicing(const Nest& nest, double work, Index out_size);
@@ -46,7 +46,8 @@ void contract(const Contraction<T>& job, Index out_size, const Execution& execut
     Nest nest = *job.nest;
     const auto at = slicing.narrow(nest, static_cast<Index>(slice));
     T* const out = slicing.separate || slice == 0 ? job.out : &copies[(slice - 1) * out_size];
-    contract_here<T>({out + at[kOut], job.left + at[kLeft], job.right + at[kRight], &nest, job.accumulate});
+    contract_here<T>(
+        {out + at[kOut], job.left + at[kLeft], job.right + at[kRight], &nest, job.accumulate});
   });
   for (std::size_t start = 0; start < copies.size(); start += out_size) {
     for (Index i = 0; i < out_size; ++i) job.out[i] += copies[start + i];

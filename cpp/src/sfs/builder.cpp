@@ -17,7 +17,8 @@ constexpr Index kShortRun = 8;  // of contiguous elements, too few to fill the v
 std::vector<Loop> loops_of(const std::array<const Tensor*, 3>& operands, bool with_rows) {
   std::vector<Loop> loops;
   const auto seen = [&](int label, int before) {
-    return std::any_of(operands.begin(), operands.begin() + before, [&](const Tensor* t) { return t->find(label) != nullptr; });
+    return std::any_of(operands.begin(), operands.begin() + before,
+                       [&](const Tensor* t) { return t->find(label) != nullptr; });
   };
   for (int operand = 0; operand < 3; ++operand) {
     for (const Axis& axis : operands.at(operand)->axes) {
@@ -33,7 +34,9 @@ std::vector<Loop> loops_of(const std::array<const Tensor*, 3>& operands, bool wi
     }
   }
   const auto reach = [](const Loop& loop) { return std::ranges::max(loop.step); };
-  std::ranges::sort(loops, [&](const Loop& a, const Loop& b) { return std::pair(reach(a), a.step) > std::pair(reach(b), b.step); });
+  std::ranges::sort(loops, [&](const Loop& a, const Loop& b) {
+    return std::pair(reach(a), a.step) > std::pair(reach(b), b.step);
+  });
   for (std::size_t inner = loops.size(); inner-- > 0;) {
     const auto outer = std::ranges::find_if(loops, [&](const Loop& loop) {
       const auto& [extent, step] = loops[inner];
@@ -74,17 +77,21 @@ Tensor Tensor::without(int label) const {
 
 Tensor Tensor::truncated(int label, Index extent) const {
   Tensor other = *this;
-  for (Axis& axis : other.axes) axis.extent = axis.label == label ? std::min(axis.extent, extent) : axis.extent;
+  for (Axis& axis : other.axes)
+    axis.extent = axis.label == label ? std::min(axis.extent, extent) : axis.extent;
   return other;
 }
 
 Tensor Tensor::edge(const Tensor& other) const {
   Tensor kept = *this;
-  std::erase_if(kept.axes, [&](const Axis& axis) { return axis.label != kRow && other.find(axis.label) == nullptr; });
+  std::erase_if(kept.axes, [&](const Axis& axis) {
+    return axis.label != kRow && other.find(axis.label) == nullptr;
+  });
   return kept;
 }
 
-Builder::Builder(Index cells) : result_(allocate({{kRow, cells}})), one_(table({Table::Kind::kOne}, {})) {}
+Builder::Builder(Index cells)
+    : result_(allocate({{kRow, cells}})), one_(table({Table::Kind::kOne}, {})) {}
 
 Tensor Builder::allocate(std::vector<Axis> axes) {
   Index size = 1;
@@ -105,15 +112,19 @@ Tensor Builder::table(const Table& table, std::vector<Axis> axes, std::vector<in
   return tensor;
 }
 
-void Builder::append(const Tensor& out, const Tensor& left, const Tensor& right, backend::Nest nest) {
+void Builder::append(const Tensor& out, const Tensor& left, const Tensor& right,
+                     backend::Nest nest) {
   auto& buffers = program.buffers;
-  buffers[out.at.buffer].varies |= buffers[left.at.buffer].varies || buffers[right.at.buffer].varies;
+  buffers[out.at.buffer].varies |=
+      buffers[left.at.buffer].varies || buffers[right.at.buffer].varies;
   program.operations.push_back({{out.at, left.at, right.at}, std::move(nest), std::nullopt, event});
 }
 
-void Builder::add(const Tensor& out, const Tensor& left, const Tensor& right, const backend::Terms* terms) {
+void Builder::add(const Tensor& out, const Tensor& left, const Tensor& right,
+                  const backend::Terms* terms) {
   const std::array operands{&out, &left, &right};
-  backend::Nest nest{loops_of(operands, terms == nullptr), terms == nullptr ? backend::Terms{} : *terms};
+  backend::Nest nest{loops_of(operands, terms == nullptr),
+                     terms == nullptr ? backend::Terms{} : *terms};
   for (int i = 0; terms != nullptr && i < 3; ++i) {
     const Axis* const rows = operands.at(i)->find(kRow);
     nest.terms.step.at(i) = rows == nullptr ? 0 : rows->step;
@@ -121,7 +132,8 @@ void Builder::add(const Tensor& out, const Tensor& left, const Tensor& right, co
   append(out, left, right, std::move(nest));
 }
 
-Tensor Builder::product(std::vector<Axis> axes, const Tensor& left, const Tensor& right, const backend::Terms* terms) {
+Tensor Builder::product(std::vector<Axis> axes, const Tensor& left, const Tensor& right,
+                        const backend::Terms* terms) {
   Tensor out = allocate(std::move(axes));
   add(out, left, right, terms);
   return out;
@@ -137,14 +149,16 @@ Tensor Builder::apply(const Tensor& matrix, const Tensor& tensor, int kept) {
     trailing = shared ? 1 : trailing * axis.extent;
     if (shared) place = axes.size();
   }
-  std::ranges::copy_if(matrix.axes, std::back_inserter(fresh), [&](const Axis& axis) { return tensor.find(axis.label) == nullptr; });
+  std::ranges::copy_if(matrix.axes, std::back_inserter(fresh),
+                       [&](const Axis& axis) { return tensor.find(axis.label) == nullptr; });
   std::ranges::sort(fresh, {}, &Axis::extent);
   if (!fresh.empty() && trailing < std::min(kShortRun, fresh.back().extent)) place = axes.size();
   axes.insert(axes.begin() + static_cast<Index>(place), fresh.begin(), fresh.end());
   return product(std::move(axes), tensor, matrix);
 }
 
-void Builder::transport(const Tensor& out, const Tensor& in, const Tensor& rates, Transport transport) {
+void Builder::transport(const Tensor& out, const Tensor& in, const Tensor& rates,
+                        Transport transport) {
   append(out, in, rates, {loops_of({&out, &in, &one_}, true), {}});
   program.operations.back().transport = std::move(transport);
 }

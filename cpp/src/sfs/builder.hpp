@@ -45,8 +45,10 @@ class Builder {
   [[nodiscard]] const Tensor& result() const { return result_; }
 
   /// out += left * right. With `terms`, the rows of the three are matched by its tables.
-  void add(const Tensor& out, const Tensor& left, const Tensor& right, const backend::Terms* terms = nullptr);
-  Tensor product(std::vector<Axis> axes, const Tensor& left, const Tensor& right, const backend::Terms* terms = nullptr);
+  void add(const Tensor& out, const Tensor& left, const Tensor& right,
+           const backend::Terms* terms = nullptr);
+  Tensor product(std::vector<Axis> axes, const Tensor& left, const Tensor& right,
+                 const backend::Terms* terms = nullptr);
 
   /// Multiplies by a matrix. Of the axes that the two share, `kept` stays and the others are summed
   /// over; the matrix's remaining axes are placed where the kernels run best.

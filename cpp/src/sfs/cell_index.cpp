@@ -36,7 +36,8 @@ Rows sorted_by(const Rows& order, const Rows& key, std::size_t range) {
 Grouping group_pairs(const Rows& left, const Rows& right) {
   Grouping grouping;
   const std::size_t cells = left.size();
-  const std::size_t left_range = std::ranges::max(left) + 1, right_range = std::ranges::max(right) + 1;
+  const std::size_t left_range = std::ranges::max(left) + 1,
+                    right_range = std::ranges::max(right) + 1;
   grouping.row_of_cell.resize(cells);
   for (Rows* list : {&grouping.left, &grouping.right, &grouping.cell_of_row}) {
     list->reserve(std::min(cells, left_range * right_range));
@@ -51,7 +52,9 @@ Grouping group_pairs(const Rows& left, const Rows& right) {
   };
   if (left_range * right_range <= 4 * cells) {
     Rows table(left_range * right_range, -1);
-    const auto slot = [&](std::size_t cell) -> int& { return table[left[cell] * right_range + right[cell]]; };
+    const auto slot = [&](std::size_t cell) -> int& {
+      return table[left[cell] * right_range + right[cell]];
+    };
     for (std::size_t cell = 0; cell < cells; ++cell) slot(cell) = static_cast<int>(cell);
     for (int& entry : table) {
       if (entry >= 0) entry = add_row(entry);
@@ -62,7 +65,8 @@ Grouping group_pairs(const Rows& left, const Rows& right) {
     std::iota(order.begin(), order.end(), 0);
     int row = -1;
     for (const int cell : sorted_by(sorted_by(order, right, right_range), left, left_range)) {
-      if (row < 0 || grouping.left[row] != left[cell] || grouping.right[row] != right[cell]) row = add_row(cell);
+      if (row < 0 || grouping.left[row] != left[cell] || grouping.right[row] != right[cell])
+        row = add_row(cell);
       grouping.row_of_cell[cell] = row;
     }
   }
@@ -75,7 +79,8 @@ Grouping group_pairs(const Rows& left, const Rows& right) {
 Grouping distinct_rows(const Rows& table, std::size_t columns) {
   Grouping all;
   all.row_of_cell.resize(table.size() / columns);
-  for (std::size_t i = 0; i < columns; ++i) all = group_pairs(all.row_of_cell, column(table, columns, i));
+  for (std::size_t i = 0; i < columns; ++i)
+    all = group_pairs(all.row_of_cell, column(table, columns, i));
   return all;
 }
 
@@ -160,12 +165,14 @@ double CellIndex::estimate_rows(const SampleSet& samples) const {
   // The first-order jackknife of Haas and Stokes (1998).
   const auto probed = static_cast<double>(hashes.size());
   const double unseen = 1 - probed / static_cast<double>(size());
-  return estimates_[samples] = samples.count() == 1 ? most : std::min(most, distinct / (1 - unseen * once / probed));
+  return estimates_[samples] =
+             samples.count() == 1 ? most : std::min(most, distinct / (1 - unseen * once / probed));
 }
 
 std::shared_ptr<const std::vector<double>> CellIndex::sampling(int sample, int modes) const {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = tables_.find({sample, modes}); found != tables_.end()) return found->second;
+  if (const auto found = tables_.find({sample, modes}); found != tables_.end())
+    return found->second;
   const Grouping& leaf = *leaves_[sample];
   auto table = std::make_shared<std::vector<double>>(leaf.rows() * modes);
   sampling_table(leaf.left, leaf.right, modes, table->data());

@@ -33,12 +33,13 @@ void mean_damping(const Dual<T>& clock, const T& least, std::span<Dual<T>> mean)
   Dual<T> powers = 0, run = 0;  // sums of the first k(k - 1)/2 and k - 1 powers of `pair`
   std::size_t k = 2;
   const auto add_mode = [&] { mean[k] = first * powers.times(T(2) / (T(k) * (k - 1))); };
-  for_each_damping(clock, static_cast<int>(mean.size()) - 1, least, [&](int, const Dual<T>& damping) {
-    run = 1 + run * pair;
-    powers += damping * run;
-    add_mode();
-    ++k;
-  });
+  for_each_damping(clock, static_cast<int>(mean.size()) - 1, least,
+                   [&](int, const Dual<T>& damping) {
+                     run = 1 + run * pair;
+                     powers += damping * run;
+                     add_mode();
+                     ++k;
+                   });
   for (; k < mean.size(); ++k) add_mode();
   mean[1] = 1;
 }
@@ -60,8 +61,10 @@ void integrate_damping(const SizeCurve& size, const Number& recent, const Number
       return;
     }
     // Over a panel the size changes at most twofold, and the clock fourfold.
-    const double reach = std::min(std::max(resolved, 2 * clock) * size.at(time).value, size.steady_span(time));
-    const double to = reach < span.value ? std::min(1.0, from + std::max(reach / span.value, 1e-15 * from)) : 1;
+    const double reach =
+        std::min(std::max(resolved, 2 * clock) * size.at(time).value, size.steady_span(time));
+    const double to =
+        reach < span.value ? std::min(1.0, from + std::max(reach / span.value, 1e-15 * from)) : 1;
     for (std::size_t q = 0; q < rule->nodes.size(); ++q) {
       const Dual<T> weight = widen<T>(span.times((to - from) * rule->weights[q]));
       const Number elapsed = span.times(from + (to - from) * rule->nodes[q]);
@@ -95,7 +98,8 @@ std::vector<Dual<T>> drift_table(const Stretch& stretch, const Point& point, int
       integrate_damping(size, recent, span, least, source);
     }
     if (kept > 0) table[modes] = 1;
-    for_each_damping(clock, kept, T(0), [&](int k, const Dual<T>& damping) { table[modes + k] = damping; });
+    for_each_damping(clock, kept, T(0),
+                     [&](int k, const Dual<T>& damping) { table[modes + k] = damping; });
   }
   for (int k = 1; k < modes; ++k) source[k] = source[k].times(T(influx(k)));
   return table;

@@ -23,7 +23,9 @@ double peak(double n, double d) {
 }  // namespace
 
 Engine::Engine(Demography demography, std::vector<Sample> samples, Options options)
-    : demography(std::move(demography)), samples(std::move(samples)), options(resolved(std::move(options))) {
+    : demography(std::move(demography)),
+      samples(std::move(samples)),
+      options(resolved(std::move(options))) {
   check_structure(this->demography, this->samples);
 }
 
@@ -31,7 +33,8 @@ void Engine::set_cells(Cells cells) {
   const std::size_t columns = samples.size();
   if (cells.sizes.size() != columns) {
     Rows largest(columns);
-    for (std::size_t i = 0; i < cells.sizes.size(); ++i) largest[i % columns] = std::max(largest[i % columns], cells.sizes[i]);
+    for (std::size_t i = 0; i < cells.sizes.size(); ++i)
+      largest[i % columns] = std::max(largest[i % columns], cells.sizes[i]);
     cells.sizes.insert(cells.sizes.end(), largest.begin(), largest.end());
   }
   cells.derived.resize(cells.derived.size() + columns);
@@ -56,7 +59,8 @@ std::vector<double> Engine::scales(const std::vector<std::vector<double>>& dampi
       const auto table = index_->sampling(sample, static_cast<int>(left.size()));
       for (std::size_t row = 0; row < peaks.size(); ++row) {
         double bound = 0;
-        for (std::size_t k = 0; k < left.size(); ++k) bound += std::abs((*table)[row * left.size() + k]) * left[k];
+        for (std::size_t k = 0; k < left.size(); ++k)
+          bound += std::abs((*table)[row * left.size() + k]) * left[k];
         peaks[row] = std::min(peaks[row], 1.5 * bound);  // no mode exceeds 1.5
       }
     }
@@ -79,7 +83,8 @@ std::shared_ptr<Storage<double>> Engine::borrow_storage() const {
 
 std::string describe_cell(const Engine& engine, int place) {
   std::string counts;
-  for (const int derived : engine.cells().derived_of(place, engine.samples.size())) counts += text(counts.empty() ? "(" : ", ", derived);
+  for (const int derived : engine.cells().derived_of(place, engine.samples.size()))
+    counts += text(counts.empty() ? "(" : ", ", derived);
   return counts + ")";
 }
 

@@ -24,7 +24,9 @@ class Expectation::Impl {
     }
   }
 
-  [[nodiscard]] Cutoffs cutoffs() const { return {engine.options.tolerance * 1e-6, engine.options.tolerance * 1e-6}; }
+  [[nodiscard]] Cutoffs cutoffs() const {
+    return {engine.options.tolerance * 1e-6, engine.options.tolerance * 1e-6};
+  }
 
   [[nodiscard]] Solution solve(const Problem& problem) const {
     Solution solution(problem, cutoffs());
@@ -32,7 +34,9 @@ class Expectation::Impl {
     Rows failing = places;
     do {
       const std::vector<double>&values = solution.values(), &errors = solution.errors();
-      std::erase_if(failing, [&](int place) { return place < 0 || errors[place] <= engine.options.tolerance * values[place]; });
+      std::erase_if(failing, [&](int place) {
+        return place < 0 || errors[place] <= engine.options.tolerance * values[place];
+      });
     } while (solution.refine(failing));
     return solution;
   }
@@ -42,8 +46,10 @@ class Expectation::Impl {
   }
 };
 
-Expectation::Expectation(Demography demography, std::vector<Sample> samples, const Cells& cells, Options options)
-    : impl_(std::make_shared<const Impl>(std::move(demography), std::move(samples), cells, std::move(options))) {}
+Expectation::Expectation(Demography demography, std::vector<Sample> samples, const Cells& cells,
+                         Options options)
+    : impl_(std::make_shared<const Impl>(std::move(demography), std::move(samples), cells,
+                                         std::move(options))) {}
 
 std::size_t Expectation::cell_count() const { return impl_->places.size(); }
 
@@ -69,8 +75,10 @@ std::vector<double> Expectation::jacobian(std::span<const double> parameters) co
   return jacobian;
 }
 
-std::vector<double> Expectation::gradient(std::span<const double> parameters, std::span<const double> weights) const {
-  require<InputError>(weights.size() == cell_count(), "there are ", cell_count(), " cells, but ", weights.size(), " weights");
+std::vector<double> Expectation::gradient(std::span<const double> parameters,
+                                          std::span<const double> weights) const {
+  require<InputError>(weights.size() == cell_count(), "there are ", cell_count(), " cells, but ",
+                      weights.size(), " weights");
   std::vector<double> by_place(impl_->engine.size());
   for (std::size_t cell = 0; cell < weights.size(); ++cell) {
     if (impl_->places[cell] >= 0) by_place[impl_->places[cell]] += weights[cell];

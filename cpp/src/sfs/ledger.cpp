@@ -32,16 +32,22 @@ void check_observations(const Observations& observations, const Engine& engine) 
   if (!observations.masked.derived.empty()) check_cells(observations.masked, columns);
   check_quantity(observations.misidentification, engine.demography.parameter_count);
   const auto& counts = observations.counts;
-  require<InputError>(counts.size() * columns == observations.cells.derived.size(), "there must be one count for each cell");
-  require<InputError>(std::ranges::all_of(counts, [](double count) { return count >= 0 && std::isfinite(count); }), "counts must be finite and not negative");
+  require<InputError>(counts.size() * columns == observations.cells.derived.size(),
+                      "there must be one count for each cell");
+  require<InputError>(
+      std::ranges::all_of(counts, [](double count) { return count >= 0 && std::isfinite(count); }),
+      "counts must be finite and not negative");
   require<InputError>(std::reduce(counts.begin(), counts.end()) > 0, "the spectrum has no SNPs");
   const double rate = observations.mutations_per_generation.value_or(1);
-  require<InputError>(rate > 0 && std::isfinite(rate), "the mutation rate times the sequence length is ", rate, ", but must be positive");
+  require<InputError>(rate > 0 && std::isfinite(rate),
+                      "the mutation rate times the sequence length is ", rate,
+                      ", but must be positive");
 }
 
 }  // namespace
 
-Ledger::Ledger(const Observations& observations, Engine& engine) : observed_(observations.counts.size()), folded_(observations.folded) {
+Ledger::Ledger(const Observations& observations, Engine& engine)
+    : observed_(observations.counts.size()), folded_(observations.folded) {
   check_observations(observations, engine);
   const std::size_t columns = engine.samples.size();
   const Cells listed = listed_cells(observations, columns);
@@ -57,15 +63,19 @@ Ledger::Ledger(const Observations& observations, Engine& engine) : observed_(obs
   };
   for (int cell = 0; cell < std::ssize(listed.derived) / std::ssize(engine.samples); ++cell) {
     const auto sizes = listed.sizes_of(cell, columns), derived = listed.derived_of(cell, columns);
-    const int excess = 2 * std::reduce(derived.begin(), derived.end()) - std::reduce(sizes.begin(), sizes.end());
+    const int excess =
+        2 * std::reduce(derived.begin(), derived.end()) - std::reduce(sizes.begin(), sizes.end());
     require<InputError>(listed.polymorphic(cell, columns), "cell ", cell, " is monomorphic");
     require<InputError>(!folded_ || excess <= 0, "cell ", cell, " lies above the fold");
-    const int mirror = mirrored ? add_cell(sizes, [&](std::size_t i) { return sizes[i] - derived[i]; }) : cell;
-    entries_.push_back({cell, mirror, complete ? 0 : patterns.row_of_cell[cell], folded_ && excess == 0 ? 0.5F : 1.0F});
+    const int mirror =
+        mirrored ? add_cell(sizes, [&](std::size_t i) { return sizes[i] - derived[i]; }) : cell;
+    entries_.push_back({cell, mirror, complete ? 0 : patterns.row_of_cell[cell],
+                        folded_ && excess == 0 ? 0.5F : 1.0F});
   }
   for (const int cell : patterns.cell_of_row) {
     const auto sizes = listed.sizes_of(cell, columns);
-    corners_.push_back({add_cell(sizes, [](std::size_t) { return 0; }), add_cell(sizes, [&](std::size_t i) { return sizes[i]; })});
+    corners_.push_back({add_cell(sizes, [](std::size_t) { return 0; }),
+                        add_cell(sizes, [&](std::size_t i) { return sizes[i]; })});
   }
 
   engine.set_cells(std::move(needed));
@@ -74,30 +84,38 @@ Ledger::Ledger(const Observations& observations, Engine& engine) : observed_(obs
   std::vector<char> listed_already(engine_size_);
   for (Entry& entry : entries_) {
     entry = {places[entry.own], places[entry.mirror], entry.pattern, entry.share};
-    if (std::exchange(listed_already[entry.own], 1) != 0) throw InputError("the cell " + describe_cell(engine, entry.own) + " is listed twice");
+    if (std::exchange(listed_already[entry.own], 1) != 0)
+      throw InputError("the cell " + describe_cell(engine, entry.own) + " is listed twice");
   }
-  for (auto& [absent, fixed] : corners_) std::tie(absent, fixed) = std::pair(places[absent], places[fixed]);
+  for (auto& [absent, fixed] : corners_)
+    std::tie(absent, fixed) = std::pair(places[absent], places[fixed]);
 }
 
 Rows Ledger::total_places() const {
   Rows places;
   for (const auto& corners : corners_) places.insert(places.end(), corners.begin(), corners.end());
-  for (const Entry& masked : std::span(entries_).subspan(observed_)) places.insert(places.end(), {masked.own, masked.mirror});
+  for (const Entry& masked : std::span(entries_).subspan(observed_))
+    places.insert(places.end(), {masked.own, masked.mirror});
   return places;
 }
 
 Ledger::Blend Ledger::blend(double misidentification) const {
-  require<ModelError>(misidentification >= 0 && misidentification <= 1, "the misidentification (", misidentification, ") must lie between 0 and 1");
+  require<ModelError>(misidentification >= 0 && misidentification <= 1, "the misidentification (",
+                      misidentification, ") must lie between 0 and 1");
   return folded_ ? Blend{1, 1} : Blend{1 - misidentification, misidentification};
 }
 
 // Over all cells, corners included, the engine's values sum to 0.
 Lengths Ledger::combine(std::span<const double> values, const Blend& blend) const {
-  const auto length = [&](const Entry& entry) { return entry.share * (blend.own * values[entry.own] + blend.mirror * values[entry.mirror]); };
+  const auto length = [&](const Entry& entry) {
+    return entry.share * (blend.own * values[entry.own] + blend.mirror * values[entry.mirror]);
+  };
   Lengths lengths{std::vector<double>(observed_), {}};
   std::ranges::transform(std::span(entries_).first(observed_), lengths.cells.begin(), length);
-  for (const auto& [absent, fixed] : corners_) lengths.totals.push_back(-blend.corners * (values[absent] + values[fixed]));
-  for (const Entry& masked : std::span(entries_).subspan(observed_)) lengths.totals[masked.pattern] -= length(masked);
+  for (const auto& [absent, fixed] : corners_)
+    lengths.totals.push_back(-blend.corners * (values[absent] + values[fixed]));
+  for (const Entry& masked : std::span(entries_).subspan(observed_))
+    lengths.totals[masked.pattern] -= length(masked);
   return lengths;
 }
 
@@ -105,12 +123,14 @@ std::vector<double> Ledger::spread(const Lengths& weights, const Blend& blend) c
   std::vector<double> by_place(engine_size_);
   for (std::size_t i = 0; i < entries_.size(); ++i) {
     const Entry& entry = entries_[i];
-    const double weight = entry.share * (i < observed_ ? weights.cells[i] : -weights.totals[entry.pattern]);
+    const double weight =
+        entry.share * (i < observed_ ? weights.cells[i] : -weights.totals[entry.pattern]);
     by_place[entry.own] += blend.own * weight;
     if (blend.mirror != 0) by_place[entry.mirror] += blend.mirror * weight;
   }
   for (std::size_t pattern = 0; pattern < corners_.size(); ++pattern) {
-    for (const int corner : corners_[pattern]) by_place[corner] -= blend.corners * weights.totals[pattern];
+    for (const int corner : corners_[pattern])
+      by_place[corner] -= blend.corners * weights.totals[pattern];
   }
   return by_place;
 }

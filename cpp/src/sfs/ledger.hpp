@@ -31,7 +31,9 @@ class Ledger {
   [[nodiscard]] int pattern(std::size_t cell) const { return entries_[cell].pattern; }
 
   /// The engine's places of an observed cell and its mirror image; they are equal if it needs none.
-  [[nodiscard]] std::array<int, 2> places(std::size_t cell) const { return {entries_[cell].own, entries_[cell].mirror}; }
+  [[nodiscard]] std::array<int, 2> places(std::size_t cell) const {
+    return {entries_[cell].own, entries_[cell].mirror};
+  }
 
   /// The engine's places that enter the totals.
   [[nodiscard]] Rows total_places() const;

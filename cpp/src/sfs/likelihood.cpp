@@ -26,7 +26,9 @@ struct Shares {
   std::vector<double> values, log_slopes;
 };
 
-double dot(std::span<const double> a, std::span<const double> b) { return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0); }
+double dot(std::span<const double> a, std::span<const double> b) {
+  return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
+}
 
 }  // namespace
 
@@ -35,10 +37,14 @@ class Likelihood::Impl {
   Engine engine;
   Cutoffs cutoffs{};
 
-  Impl(Demography demography, std::vector<Sample> samples, Observations observations, Options options)
-      : engine(std::move(demography), std::move(samples), std::move(options)), ledger_(observations, engine),
-        counts_(std::move(observations.counts)), misidentification_(observations.folded ? Quantity(0) : observations.misidentification),
-        mutations_(observations.mutations_per_generation), pattern_sites_(ledger_.patterns()),
+  Impl(Demography demography, std::vector<Sample> samples, Observations observations,
+       Options options)
+      : engine(std::move(demography), std::move(samples), std::move(options)),
+        ledger_(observations, engine),
+        counts_(std::move(observations.counts)),
+        misidentification_(observations.folded ? Quantity(0) : observations.misidentification),
+        mutations_(observations.mutations_per_generation),
+        pattern_sites_(ledger_.patterns()),
         budget_(kBudgetPerTolerance * engine.options.tolerance) {
     const std::vector<double> scales = engine.scales({});
     for (std::size_t cell = 0; cell < counts_.size(); ++cell) {
@@ -50,29 +56,36 @@ class Likelihood::Impl {
     cutoffs = {engine.options.tolerance * 1e-6, engine.options.tolerance * 1e-4};
   }
 
-  [[nodiscard]] Evaluation evaluate(std::span<const double> parameters, Derivatives derivatives, bool searching) const {
+  [[nodiscard]] Evaluation evaluate(std::span<const double> parameters, Derivatives derivatives,
+                                    bool searching) const {
     const Problem problem(engine, parameters, derivatives != Derivatives::kNone);
     const Ledger::Blend blend = ledger_.blend(misidentification_.at(parameters));
     Solution solution(problem, cutoffs);
     Lengths lengths = ledger_.combine(solution.values(), blend);
     Evaluation result;
-    Shares shares = searching ? floored(lengths, solution.unit_error(), result) : refined(problem, solution, blend, lengths, result);
+    Shares shares = searching ? floored(lengths, solution.unit_error(), result)
+                              : refined(problem, solution, blend, lengths, result);
 
     double sites_per_length = 0;
     for (std::size_t i = 0; i < pattern_sites_.size(); ++i) {
       if (pattern_sites_[i] == 0) continue;
-      require<LimitError>(lengths.totals[i] > 0 && std::isfinite(lengths.totals[i]), "the model leaves no branch length in the unmasked cells");
+      require<LimitError>(lengths.totals[i] > 0 && std::isfinite(lengths.totals[i]),
+                          "the model leaves no branch length in the unmasked cells");
       sites_per_length += pattern_sites_[i] / lengths.totals[i];
     }
     result.total_branch_length = sites_ / sites_per_length;
     result.expected_sites = mutations_ ? *mutations_ * result.total_branch_length : sites_;
-    result.loglik = backend::kernels().weighted_logs(counts_.data(), shares.values.data(), std::ssize(counts_)) - log_factorials_ +
-                    sites_ * std::log(result.expected_sites) - result.expected_sites;
-    require<LimitError>(std::isfinite(result.loglik), "the log-likelihood overflows at these parameter values");
+    result.loglik = backend::kernels().weighted_logs(counts_.data(), shares.values.data(),
+                                                     std::ssize(counts_)) -
+                    log_factorials_ + sites_ * std::log(result.expected_sites) -
+                    result.expected_sites;
+    require<LimitError>(std::isfinite(result.loglik),
+                        "the log-likelihood overflows at these parameter values");
 
     // The derivative of ln(total_branch_length) in each pattern's total.
     std::vector<double> by_total(pattern_sites_.size());
-    for (std::size_t i = 0; i < by_total.size(); ++i) by_total[i] = pattern_sites_[i] / lengths.totals[i] / lengths.totals[i] / sites_per_length;
+    for (std::size_t i = 0; i < by_total.size(); ++i)
+      by_total[i] = pattern_sites_[i] / lengths.totals[i] / lengths.totals[i] / sites_per_length;
     if (derivatives == Derivatives::kGradient) {
       result.gradient = gradient(solution, blend, lengths, shares, by_total, result.expected_sites);
     } else if (derivatives != Derivatives::kNone) {
@@ -102,7 +115,8 @@ class Likelihood::Impl {
   }
 
   // Refines the worst cells until the sum of count x relative error is within the budget.
-  Shares refined(const Problem& problem, Solution& solution, const Ledger::Blend& blend, Lengths& lengths, Evaluation& result) const {
+  Shares refined(const Problem& problem, Solution& solution, const Ledger::Blend& blend,
+                 Lengths& lengths, Evaluation& result) const {
     std::vector<double> errors, harms(counts_.size());
     for (bool moved = true; moved;) {
       errors = ledger_.combine(solution.errors(), blend).cells;
@@ -111,9 +125,11 @@ class Likelihood::Impl {
         const double margin = lengths.cells[cell] - errors[cell];
         // A cell with no count still needs a usable score.
         const double weight = counts_[cell] > 0 ? counts_[cell] : budget_;
-        result.error_bound += harms[cell] = margin > errors[cell] ? weight * errors[cell] / margin : weight * 10;
+        result.error_bound += harms[cell] =
+            margin > errors[cell] ? weight * errors[cell] / margin : weight * 10;
       }
-      moved = result.error_bound > budget_ && solution.refine(worst_places(harms, result.error_bound, problem.has_migration()));
+      moved = result.error_bound > budget_ &&
+              solution.refine(worst_places(harms, result.error_bound, problem.has_migration()));
       if (moved) lengths = ledger_.combine(solution.values(), blend);
     }
     Shares shares{std::vector<double>(counts_.size()), std::vector<double>(counts_.size())};
@@ -128,10 +144,12 @@ class Likelihood::Impl {
         // Far below what the cell could be, so that noise earns a model nothing.
         shares.values[cell] = std::max(errors[cell] / total / 1e3, kLeastLength);
       } else {
-        throw LimitError(text("the model gives the observed cell ", describe_cell(engine, own), " a branch length below ", kLeastLength, " generations"));
+        throw LimitError(text("the model gives the observed cell ", describe_cell(engine, own),
+                              " a branch length below ", kLeastLength, " generations"));
       }
     }
-    if (result.error_bound > kDoubtfulBudgets * budget_) result.doubt = describe_doubt(harms, lengths, errors, result.error_bound);
+    if (result.error_bound > kDoubtfulBudgets * budget_)
+      result.doubt = describe_doubt(harms, lengths, errors, result.error_bound);
     return shares;
   }
 
@@ -153,20 +171,26 @@ class Likelihood::Impl {
     return places;
   }
 
-  [[nodiscard]] std::string describe_doubt(const std::vector<double>& harms, const Lengths& lengths, const std::vector<double>& errors, double bound) const {
+  [[nodiscard]] std::string describe_doubt(const std::vector<double>& harms, const Lengths& lengths,
+                                           const std::vector<double>& errors, double bound) const {
     constexpr int kNamed = 5;
-    std::string doubt = "the log-likelihood may be off by " + roughly(bound) + " or more, as the model makes observed cells too rare for the migration solver:";
+    std::string doubt =
+        "the log-likelihood may be off by " + roughly(bound) +
+        " or more, as the model makes observed cells too rare for the migration solver:";
     int named = 0;
     for (const int cell : worst_first(harms)) {
       if (named > 0 && harms[cell] < budget_) break;
       if (named++ == kNamed) return doubt + " and others";
-      const double most = (std::max(lengths.cells[cell], 0.0) + errors[cell]) / lengths.totals[ledger_.pattern(cell)];
-      doubt += text(named > 1 ? ", " : " ", describe_cell(engine, ledger_.places(cell)[0]), " is at most ", roughly(most), " of the total");
+      const double most = (std::max(lengths.cells[cell], 0.0) + errors[cell]) /
+                          lengths.totals[ledger_.pattern(cell)];
+      doubt += text(named > 1 ? ", " : " ", describe_cell(engine, ledger_.places(cell)[0]),
+                    " is at most ", roughly(most), " of the total");
     }
     return doubt;
   }
 
-  std::vector<double> gradient(Solution& solution, const Ledger::Blend& blend, const Lengths& lengths, const Shares& shares,
+  std::vector<double> gradient(Solution& solution, const Ledger::Blend& blend,
+                               const Lengths& lengths, const Shares& shares,
                                const std::vector<double>& by_total, double expected_sites) const {
     Lengths weights{std::vector<double>(counts_.size()), by_total};
     for (double& weight : weights.totals) weight *= sites_ - expected_sites;
@@ -183,15 +207,18 @@ class Likelihood::Impl {
     return gradient;
   }
 
-  void add_scores(const Problem& problem, Solution& solution, const Ledger::Blend& blend, const Lengths& lengths,
-                  const Shares& shares, const std::vector<double>& by_total, Evaluation& result) const {
+  void add_scores(const Problem& problem, Solution& solution, const Ledger::Blend& blend,
+                  const Lengths& lengths, const Shares& shares, const std::vector<double>& by_total,
+                  Evaluation& result) const {
     const auto count = std::ssize(problem.parameters), cells = std::ssize(counts_);
     const std::vector<double> jacobian = solution.jacobian();
     std::vector<double> weighted(count * cells);
     result.scores.resize(count * cells);
     for (int parameter = 0; parameter < count; ++parameter) {
-      Lengths slopes = ledger_.combine(std::span(jacobian).subspan(parameter * engine.size()), blend);
-      if (const double slope = Point{problem.parameters, parameter}(misidentification_).slope; slope != 0) {
+      Lengths slopes =
+          ledger_.combine(std::span(jacobian).subspan(parameter * engine.size()), blend);
+      if (const double slope = Point{problem.parameters, parameter}(misidentification_).slope;
+          slope != 0) {
         const Lengths more = ledger_.combine(solution.values(), {-slope, slope, 0});
         std::ranges::transform(slopes.cells, more.cells, slopes.cells.begin(), std::plus<>());
         std::ranges::transform(slopes.totals, more.totals, slopes.totals.begin(), std::plus<>());
@@ -200,17 +227,27 @@ class Likelihood::Impl {
       for (std::size_t cell = 0; cell < scores.size(); ++cell) {
         const int pattern = ledger_.pattern(cell);
         const double per_total = 1 / lengths.totals[pattern];
-        scores[cell] = shares.log_slopes[cell] * per_total * (slopes.cells[cell] - lengths.cells[cell] * per_total * slopes.totals[pattern]);
+        scores[cell] =
+            shares.log_slopes[cell] * per_total *
+            (slopes.cells[cell] - lengths.cells[cell] * per_total * slopes.totals[pattern]);
         weighted[parameter * cells + cell] = counts_[cell] * scores[cell];
       }
       result.total_score.push_back(dot(by_total, slopes.totals));
-      result.gradient.push_back(dot(counts_, scores) + (sites_ - result.expected_sites) * result.total_score.back());
+      result.gradient.push_back(dot(counts_, scores) +
+                                (sites_ - result.expected_sites) * result.total_score.back());
     }
     for (const double a : result.total_score) {
-      for (const double b : result.total_score) result.information.push_back(mutations_ ? result.expected_sites * a * b : 0);
+      for (const double b : result.total_score)
+        result.information.push_back(mutations_ ? result.expected_sites * a * b : 0);
     }
     if (count == 0) return;
-    backend::kernels().multiply({count, count, cells, {weighted.data(), cells}, {result.scores.data(), 1, cells}, {result.information.data(), count}, true});
+    backend::kernels().multiply({count,
+                                 count,
+                                 cells,
+                                 {weighted.data(), cells},
+                                 {result.scores.data(), 1, cells},
+                                 {result.information.data(), count},
+                                 true});
   }
 
   Ledger ledger_;
@@ -222,12 +259,15 @@ class Likelihood::Impl {
   double budget_, sites_ = 0, log_factorials_ = 0;
 };
 
-Likelihood::Likelihood(Demography demography, std::vector<Sample> samples, Observations observations, Options options)
-    : impl_(std::make_shared<const Impl>(std::move(demography), std::move(samples), std::move(observations), std::move(options))) {}
+Likelihood::Likelihood(Demography demography, std::vector<Sample> samples,
+                       Observations observations, Options options)
+    : impl_(std::make_shared<const Impl>(std::move(demography), std::move(samples),
+                                         std::move(observations), std::move(options))) {}
 
 int Likelihood::parameter_count() const { return impl_->engine.demography.parameter_count; }
 
-Evaluation Likelihood::evaluate(std::span<const double> parameters, Derivatives derivatives, bool searching) const {
+Evaluation Likelihood::evaluate(std::span<const double> parameters, Derivatives derivatives,
+                                bool searching) const {
   return impl_->evaluate(parameters, derivatives, searching);
 }
 

@@ -30,7 +30,8 @@ class Parameters {
 
   Parameters& add_sizes(const Era& era) {
     const Epoch& epoch = *era.epoch;
-    return era.constant() ? add(epoch.end_size) : add(epoch.start_size, epoch.end_size, epoch.end_time, *era.start_time);
+    return era.constant() ? add(epoch.end_size)
+                          : add(epoch.start_size, epoch.end_size, epoch.end_time, *era.start_time);
   }
 };
 
@@ -56,7 +57,10 @@ struct Rising {
 class Lowering : Builder {
  public:
   Lowering(const Timeline& timeline, const Pruning& pruning, const CellIndex& index)
-      : Builder(static_cast<Index>(index.size())), timeline_(timeline), pruning_(pruning), index_(index) {}
+      : Builder(static_cast<Index>(index.size())),
+        timeline_(timeline),
+        pruning_(pruning),
+        index_(index) {}
 
   Program run(const Plan& plan) {
     rising_.resize(timeline_.events.size());
@@ -69,7 +73,8 @@ class Lowering : Builder {
     std::optional<Tensor> moments;
     for (const int next : plan.downward) {
       event = next;
-      moments = current().kind == Event::Kind::kMigrate ? migrate_down(*moments) : mix_down(moments);
+      moments =
+          current().kind == Event::Kind::kMigrate ? migrate_down(*moments) : mix_down(moments);
     }
     if (moments) read_off(*moments, plan.meeting);
     return std::move(program);
@@ -84,9 +89,11 @@ class Lowering : Builder {
     for (int i = static_cast<int>(stretches.size()) - 1; i >= 0; --i) {
       const Stretch& stretch = stretches[i];
       const Index modes = pruning_.modes[branch][i], kept = pruning_.modes[branch][i + 1];
-      const Tensor both = table({Kind::kDrift, 0, branch, i}, {{branch, modes + kept}},
-                                Parameters().add(*stretch.recent, *stretch.ancient).add_sizes(stretch.era).indices);
-      const Tensor source = both.truncated(branch, modes), damping{{both.at.buffer, modes}, {{branch, kept, 1}}};
+      const Tensor both =
+          table({Kind::kDrift, 0, branch, i}, {{branch, modes + kept}},
+                Parameters().add(*stretch.recent, *stretch.ancient).add_sizes(stretch.era).indices);
+      const Tensor source = both.truncated(branch, modes),
+                   damping{{both.at.buffer, modes}, {{branch, kept, 1}}};
       if (!whole.source) {
         whole = {source, kept > 0 ? std::optional(damping) : std::nullopt};
         continue;
@@ -99,14 +106,19 @@ class Lowering : Builder {
   }
 
   Tensor damped(const Tensor& tensor, int branch, const std::optional<Tensor>& damping) {
-    return damping ? product(tensor.truncated(branch, pruning_.ancient(branch)).axes, tensor, *damping) : tensor;
+    return damping
+               ? product(tensor.truncated(branch, pruning_.ancient(branch)).axes, tensor, *damping)
+               : tensor;
   }
 
   Mixing mixing() {
     const Event& mix = current();
-    const int source = mix.in[0], dest = mix.in[1], merged = mix.out[0], nodes = pruning_.recent(merged);
+    const int source = mix.in[0], dest = mix.in[1], merged = mix.out[0],
+              nodes = pruning_.recent(merged);
     const Tensor values = table({Kind::kNodeValues, nodes}, {{kMode, nodes}, {kNode, nodes}});
-    const auto values_of = [&](int branch) { return values.truncated(kMode, pruning_.ancient(branch)).renamed(kMode, branch); };
+    const auto values_of = [&](int branch) {
+      return values.truncated(kMode, pruning_.ancient(branch)).renamed(kMode, branch);
+    };
     Mixing result{values_of(source), values_of(dest), {}, {}, {}};
 
     const Tensor projection = table({Kind::kProjection, nodes}, {{merged, nodes}, {kNode, nodes}});
@@ -116,10 +128,12 @@ class Lowering : Builder {
     if (mix.kind == Event::Kind::kPulse) {
       const int staying = mix.out[1];
       const Axis dest_modes{dest, pruning_.ancient(dest)};
-      const Tensor whole = table({Kind::kSubstitution, 0, event}, {dest_modes, {staying, pruning_.recent(staying)}, {kNode, nodes}},
+      const Tensor whole = table({Kind::kSubstitution, 0, event},
+                                 {dest_modes, {staying, pruning_.recent(staying)}, {kNode, nodes}},
                                  Parameters().add(mix.stay, mix.move).indices);
       const Drift rest = drift(staying);
-      if (rest.source) result.dest_mutations = product({dest_modes}, *rest.source, whole.without(kNode));
+      if (rest.source)
+        result.dest_mutations = product({dest_modes}, *rest.source, whole.without(kNode));
       result.substitution = damped(whole, staying, rest.damping);
     }
     return result;
@@ -152,7 +166,8 @@ class Lowering : Builder {
   void collect_mutations(const Rising& rising, const std::optional<Tensor>& source) {
     const Grouping& grouping = *rising.grouping;
     if (!source || grouping.private_cells.empty()) return;
-    const Terms terms{.end = std::ssize(grouping.private_cells), .row = {grouping.private_cells.data(), grouping.private_rows.data()}};
+    const Terms terms{.end = std::ssize(grouping.private_cells),
+                      .row = {grouping.private_cells.data(), grouping.private_rows.data()}};
     add(result(), rising.tensor.edge(*source), *source, &terms);
   }
 
@@ -191,7 +206,8 @@ class Lowering : Builder {
   Rising sample_up() {
     const int sample = current().sample, branch = current().out[0], modes = pruning_.recent(branch);
     const SharedGrouping& leaf = index_.leaf(sample);
-    return drift_up({table({Kind::kSampling, modes, sample}, {{kRow, leaf->rows()}, {branch, modes}}), leaf});
+    return drift_up(
+        {table({Kind::kSampling, modes, sample}, {{kRow, leaf->rows()}, {branch, modes}}), leaf});
   }
 
   Rising drift_up(Rising rising) {
@@ -205,7 +221,10 @@ class Lowering : Builder {
 
   Terms joined_terms(const SharedGrouping& joined) {
     program.groupings.push_back(joined);
-    return {.end = joined->rows(), .row = {nullptr, joined->left.data(), joined->right.data()}, .runs = joined->runs, .shared = kLeft};
+    return {.end = joined->rows(),
+            .row = {nullptr, joined->left.data(), joined->right.data()},
+            .runs = joined->runs,
+            .shared = kLeft};
   }
 
   // The product of two tensors, for each pair of their rows that the data has.
@@ -235,7 +254,9 @@ class Lowering : Builder {
     const Tensor below = allocate(axes);
     Tensor columns_below = below;
     Transport layout{event, {}, {}};
-    const auto axis_of = [](const Axis* axis) { return axis == nullptr ? Transport::Axis{1, 0} : Transport::Axis{axis->extent, axis->step}; };
+    const auto axis_of = [](const Axis* axis) {
+      return axis == nullptr ? Transport::Axis{1, 0} : Transport::Axis{axis->extent, axis->step};
+    };
     for (std::size_t i = 0; i < migration.in.size(); ++i) {
       layout.ancient.push_back(axis_of(above.find(migration.out[i])));
       layout.recent.push_back(axis_of(below.find(migration.in[i])));
@@ -247,7 +268,9 @@ class Lowering : Builder {
       for (const Era& era : period.eras) parameters.add_sizes(era);
       for (const Flow& flow : period.flows) parameters.add(*flow.rate);
     }
-    const Tensor rates = table({Kind::kRates, 0, event}, {{kMode, pruning_.schedules.at(event).rate_count}}, parameters.indices);
+    const Tensor rates =
+        table({Kind::kRates, 0, event}, {{kMode, pruning_.schedules.at(event).rate_count}},
+              parameters.indices);
     transport(columns_below, columns, rates, std::move(layout));
     return below;
   }
@@ -307,7 +330,8 @@ class Lowering : Builder {
       const std::vector<Axis>& own = rising_[below].tensor.axes;
       axes.insert(axes.end(), own.begin() + 1, own.end());
     }
-    if (!std::ranges::equal(axes, moments.axes, {}, &Axis::label, &Axis::label)) moments = product(axes, moments, one());
+    if (!std::ranges::equal(axes, moments.axes, {}, &Axis::label, &Axis::label))
+      moments = product(axes, moments, one());
     SharedGrouping done;
     for (const int below : meeting) {
       event = below;
@@ -335,7 +359,8 @@ class Lowering : Builder {
 
 }  // namespace
 
-Program lower(const Timeline& timeline, const Pruning& pruning, const CellIndex& index, const Plan& plan) {
+Program lower(const Timeline& timeline, const Pruning& pruning, const CellIndex& index,
+              const Plan& plan) {
   return Lowering(timeline, pruning, index).run(plan);
 }
 

@@ -18,9 +18,13 @@ class Machine final : public Interpreter {
  public:
   /// Works in `storage` if that is not null.
   Machine(const Job& job, Storage<T>* storage)
-      : job_(job), buffers_(job.program.buffers), operations_(job.program.operations),
+      : job_(job),
+        buffers_(job.program.buffers),
+        operations_(job.program.operations),
         arena_(storage != nullptr ? *storage : own_storage_, arena_size()),
-        values_(buffers_.size()), last_read_(buffers_.size()), first_write_(buffers_.size()) {
+        values_(buffers_.size()),
+        last_read_(buffers_.size()),
+        first_write_(buffers_.size()) {
     std::vector<char> kept(buffers_.size());
     for (const Operation& operation : operations_) {
       const auto [out, left, right] = buffers_of(operation);
@@ -50,16 +54,20 @@ class Machine final : public Interpreter {
     for (const Operation& operation : operations_) {
       const auto [result, left, right] = buffers_of(operation);
       for (const int buffer : {left, right}) {
-        if (slopes[buffer] != nullptr || std::ranges::count(buffers_[buffer].parameters, parameter) == 0) continue;
+        if (slopes[buffer] != nullptr ||
+            std::ranges::count(buffers_[buffer].parameters, parameter) == 0)
+          continue;
         T* const slope = slopes[buffer] = arena_.allocate(buffers_[buffer].size);
-        compute_table<T>(job_, *buffers_[buffer].table, parameter, [&](std::size_t i, const Dual<T>& number) { slope[i] = number.slope; });
+        compute_table<T>(job_, *buffers_[buffer].table, parameter,
+                         [&](std::size_t i, const Dual<T>& number) { slope[i] = number.slope; });
       }
       if (!operation.transport) {
         if (slopes[left] != nullptr) contract(operation, kOut, slopes, slopes, values_);
         if (slopes[right] != nullptr) contract(operation, kOut, slopes, values_, slopes);
       } else if constexpr (kDouble) {
         if (slopes[left] != nullptr || slopes[right] != nullptr) {
-          solvers_.at(&operation).tangent(slopes[left], values_[right], slopes[right], zeroed(slopes, result));
+          solvers_.at(&operation)
+              .tangent(slopes[left], values_[right], slopes[right], zeroed(slopes, result));
         }
       }
       for (const int buffer : {left, right}) {
@@ -80,7 +88,9 @@ class Machine final : public Interpreter {
         if (buffers_[left].varies) contract(operation, kLeft, adjoints, adjoints, values_);
         if (buffers_[right].varies) contract(operation, kRight, adjoints, values_, adjoints);
       } else if constexpr (kDouble) {
-        const auto wanted = [&](int buffer) { return buffers_[buffer].varies ? zeroed(adjoints, buffer) : nullptr; };
+        const auto wanted = [&](int buffer) {
+          return buffers_[buffer].varies ? zeroed(adjoints, buffer) : nullptr;
+        };
         solvers_.at(&operation).adjoint(adjoints[out], values_[right], wanted(left), wanted(right));
       }
       if (first_write_[out] == &operation) release(adjoints, out);
@@ -90,7 +100,9 @@ class Machine final : public Interpreter {
       if (adjoint == nullptr) continue;
       for (const int parameter : buffers_[buffer].parameters) {
         T total = 0;
-        compute_table<T>(job_, *buffers_[buffer].table, parameter, [&](std::size_t i, const Dual<T>& number) { total += adjoint[i] * number.slope; });
+        compute_table<T>(
+            job_, *buffers_[buffer].table, parameter,
+            [&](std::size_t i, const Dual<T>& number) { total += adjoint[i] * number.slope; });
         gradient[parameter] += static_cast<double>(total);
       }
     }
@@ -104,7 +116,8 @@ class Machine final : public Interpreter {
   using Reading = std::vector<T*>;  // each buffer's elements; null stands for zeros
 
   static std::array<int, 3> buffers_of(const Operation& operation) {
-    return {operation.operands[0].buffer, operation.operands[1].buffer, operation.operands[2].buffer};
+    return {operation.operands[0].buffer, operation.operands[1].buffer,
+            operation.operands[2].buffer};
   }
 
   [[nodiscard]] Index arena_size() const {
@@ -143,11 +156,13 @@ class Machine final : public Interpreter {
 
   static void read_result(const Reading& reading, std::span<double> out) {
     const T* const result = reading[Program::kResult];
-    for (std::size_t i = 0; i < out.size(); ++i) out[i] = result == nullptr ? 0 : static_cast<double>(result[i]);
+    for (std::size_t i = 0; i < out.size(); ++i)
+      out[i] = result == nullptr ? 0 : static_cast<double>(result[i]);
   }
 
   // Adds to operand `target`, in `written`, the product of the two that then stand left and right.
-  void contract(const Operation& operation, int target, Reading& written, const Reading& left, const Reading& right) {
+  void contract(const Operation& operation, int target, Reading& written, const Reading& left,
+                const Reading& right) {
     std::array<Operand, 3> operands = operation.operands;
     std::swap(operands[kOut], operands.at(target));
     if (target != kOut) swapped_ = operation.nest.writing(target);
@@ -156,17 +171,22 @@ class Machine final : public Interpreter {
     const Index size = buffers_[buffer].size;
     const bool overwrite = written[buffer] == nullptr && nest.fills(size);
     if (overwrite) written[buffer] = arena_.allocate(size);
-    const auto at = [&](const Reading& reading, int i) { return reading[operands.at(i).buffer] + operands.at(i).offset; };
+    const auto at = [&](const Reading& reading, int i) {
+      return reading[operands.at(i).buffer] + operands.at(i).offset;
+    };
     zeroed(written, buffer);
-    backend::contract<T>({at(written, kOut), at(left, kLeft), at(right, kRight), &nest, !overwrite}, size - operands[kOut].offset, job_.execution);
+    backend::contract<T>({at(written, kOut), at(left, kLeft), at(right, kRight), &nest, !overwrite},
+                         size - operands[kOut].offset, job_.execution);
   }
 
   void solve(const Operation& operation) {
     if constexpr (kDouble) {
       const auto [out, left, right] = buffers_of(operation);
       const std::string name = describe(job_.timeline.events[operation.event], job_.demography);
-      const auto made = solvers_.try_emplace(&operation, operation, job_.timeline, job_.pruning, name, job_.execution);
-      made.first->second.solve(values_[left], values_[right], zeroed(values_, out), job_.differentiable && buffers_[right].varies);
+      const auto made = solvers_.try_emplace(&operation, operation, job_.timeline, job_.pruning,
+                                             name, job_.execution);
+      made.first->second.solve(values_[left], values_[right], zeroed(values_, out),
+                               job_.differentiable && buffers_[right].varies);
       if (!job_.differentiable) solvers_.clear();
     }
   }

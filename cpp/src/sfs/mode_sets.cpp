@@ -17,7 +17,8 @@ class SetBuilder {
     for (int deme = demes - 1; deme >= 0; --deme) {
       steps_[deme] = size;
       int modes = 0;
-      for (const TimeStep& step : schedule.steps) modes = std::max(modes, step.envelopes[deme].modes());
+      for (const TimeStep& step : schedule.steps)
+        modes = std::max(modes, step.envelopes[deme].modes());
       size *= modes + 1;
     }
     place_.assign(size, -1);
@@ -30,7 +31,8 @@ class SetBuilder {
     for (const Flow& flow : flows) set.flows.push_back({flow.source, flow.dest});
     const std::vector<Index> old = std::exchange(offsets_, list_modes(step, set));
     built.previous.resize(set.size());
-    for (int mode = 0; mode < set.size(); ++mode) built.previous[mode] = find(offsets_[mode], static_cast<int>(old.size()));
+    for (int mode = 0; mode < set.size(); ++mode)
+      built.previous[mode] = find(offsets_[mode], static_cast<int>(old.size()));
     for (const Index offset : old) place_[offset] = -1;
     for (int mode = 0; mode < set.size(); ++mode) place_[offsets_[mode]] = mode;
     link(set);
@@ -38,7 +40,8 @@ class SetBuilder {
   }
 
   // For the set that was built last.
-  [[nodiscard]] Gateway gateway(const ModeSet& set, const std::vector<Transport::Axis>& axes) const {
+  [[nodiscard]] Gateway gateway(const ModeSet& set,
+                                const std::vector<Transport::Axis>& axes) const {
     Gateway gateway;
     for (int mode = 0; mode < set.size(); ++mode) {
       Index offset = 0;
@@ -52,7 +55,8 @@ class SetBuilder {
     }
     for (int deme = 0; deme < demes_; ++deme) {
       for (int mode = 0; mode < set.size(); ++mode) {
-        if (set.modes[mode * demes_ + deme] == 1) gateway.linear.emplace_back(mode, place_[offsets_[mode] - steps_[deme]]);
+        if (set.modes[mode * demes_ + deme] == 1)
+          gateway.linear.emplace_back(mode, place_[offsets_[mode] - steps_[deme]]);
       }
     }
     return gateway;
@@ -66,7 +70,9 @@ class SetBuilder {
     double weight;
   };
 
-  [[nodiscard]] int find(Index offset, int missing) const { return place_[offset] < 0 ? missing : place_[offset]; }
+  [[nodiscard]] int find(Index offset, int missing) const {
+    return place_[offset] < 0 ? missing : place_[offset];
+  }
 
   // Orders the modes by degree, then by a colour that the move of a lineage always changes, so that
   // neighbours in a sweep do not wait for each other. Returns their offsets in the box.
@@ -89,7 +95,9 @@ class SetBuilder {
       for (; line.length < most && line.weight * own[line.length] >= least; ++line.length) {
         if (deme + 1 == demes_) continue;
         const int k = prefix[deme] = line.length;
-        self(self, deme + 1, {line.offset + k * steps_[deme], line.degree + k, line.colour + k * (deme + 1), 0, line.weight * own[k]});
+        self(self, deme + 1,
+             {line.offset + k * steps_[deme], line.degree + k, line.colour + k * (deme + 1), 0,
+              line.weight * own[k]});
       }
       if (deme + 1 < demes_) return;
       line.colour %= demes_;
@@ -103,7 +111,8 @@ class SetBuilder {
       for (int k = 0; k < line.length; ++k) ++next[(line.degree + k) * demes_ + line.colour + 1];
     }
     std::partial_sum(next.begin(), next.end(), next.begin());
-    for (std::size_t i = 0; set.degree_starts.empty() || set.size() < next.back(); i += demes_) set.degree_starts.push_back(next[i]);
+    for (std::size_t i = 0; set.degree_starts.empty() || set.size() < next.back(); i += demes_)
+      set.degree_starts.push_back(next[i]);
     std::vector<Index> offsets(set.size());
     set.modes.resize(offsets.size() * demes_);
     set.weights.resize(offsets.size());
@@ -116,10 +125,13 @@ class SetBuilder {
         offsets[mode] = line.offset + k;
         for (int deme = 0; deme + 1 < demes_; ++deme) set.modes[mode * demes_ + deme] = modes[deme];
         set.modes[mode * demes_ + demes_ - 1] = k;
-        set.weights[mode] = static_cast<float>(std::min(line.weight * weights.back()[k], by_degree[degree]));
+        set.weights[mode] =
+            static_cast<float>(std::min(line.weight * weights.back()[k], by_degree[degree]));
         // The sum of the mode's slopes where every frequency is 0.
         const auto all_curved = curved + (k > 1 ? 1 : 0);
-        const int slope = all_curved == 0 ? degree : all_curved == 1 ? 2 * std::max(highest, k) - 1 : 0;
+        const int slope = all_curved == 0   ? degree
+                          : all_curved == 1 ? 2 * std::max(highest, k) - 1
+                                            : 0;
         set.influx[mode] = static_cast<float>(degree % 2 == 0 ? -2 * slope : 2 * slope);
       }
       modes += demes_;
@@ -136,7 +148,8 @@ class SetBuilder {
       const std::uint16_t* const modes = &set.modes[mode * demes_];
       const Index offset = offsets_[mode];
       for (int deme = 0; deme < demes_; ++deme) {
-        set.two_below[mode * demes_ + deme] = modes[deme] < 2 ? none : place_[offset - 2 * steps_[deme]];
+        set.two_below[mode * demes_ + deme] =
+            modes[deme] < 2 ? none : place_[offset - 2 * steps_[deme]];
       }
       for (const auto [source, dest] : set.flows) {
         ModeSet::Links found{none, none, none};

@@ -12,7 +12,8 @@ namespace driftfit::sfs {
 /// the tensor, and as 2x - 1, in the set.
 struct Gateway {
   std::vector<std::pair<std::int32_t, Index>> places;
-  std::vector<std::pair<std::int32_t, std::int32_t>> linear;  ///< a mode with a 1, and with a 0 there
+  std::vector<std::pair<std::int32_t, std::int32_t>>
+      linear;  ///< a mode with a 1, and with a 0 there
 };
 
 struct ModeSets {

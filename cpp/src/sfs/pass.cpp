@@ -35,47 +35,70 @@ std::unique_ptr<CellIndex> index_of(const Engine& engine, const Rows& cells) {
 }  // namespace
 
 Problem::Problem(const Engine& engine, std::span<const double> parameters, bool differentiable)
-    : engine(engine), parameters(parameters.begin(), parameters.end()),
-      timeline(engine.demography, engine.samples, checked(engine, parameters)), differentiable(differentiable) {}
+    : engine(engine),
+      parameters(parameters.begin(), parameters.end()),
+      timeline(engine.demography, engine.samples, checked(engine, parameters)),
+      differentiable(differentiable) {}
 
 bool Problem::has_migration() const {
   return std::ranges::count(timeline.events, Event::Kind::kMigrate, &Event::kind) > 0;
 }
 
 Pass::Pass(const Problem& problem, Rows cells, Accuracy accuracy)
-    : problem_(problem), cells_(std::move(cells)), accuracy_(accuracy),
-      own_index_(index_of(problem.engine, cells_)), index_(own_index_ ? *own_index_ : problem.engine.index()),
+    : problem_(problem),
+      cells_(std::move(cells)),
+      accuracy_(accuracy),
+      own_index_(index_of(problem.engine, cells_)),
+      index_(own_index_ ? *own_index_ : problem.engine.index()),
       pruning_(problem.timeline, index_, problem.parameters, accuracy.limit),
-      plan_(make_plan(problem.timeline, pruning_, index_, problem.engine.options.memory / element_bytes())) {
+      plan_(make_plan(problem.timeline, pruning_, index_,
+                      problem.engine.options.memory / element_bytes())) {
   const auto refuse = [&](int culprit, const auto&... need) {
     const Event& event = problem.timeline.events[culprit];
-    const std::string digits = accuracy.precision == Precision::kDouble ? "" : text(" to compute its rarest cells with ", spectral::digits(accuracy.precision), " digits");
-    throw LimitError(text("the model needs about ", need..., digits, ", mostly for the ", sfs::describe(event, problem.engine.demography), " at ", event.time,
-                          " generations, which links ", std::max(event.axes.size(), event.in.size()),
+    const std::string digits = accuracy.precision == Precision::kDouble
+                                   ? ""
+                                   : text(" to compute its rarest cells with ",
+                                          spectral::digits(accuracy.precision), " digits");
+    throw LimitError(text("the model needs about ", need..., digits, ", mostly for the ",
+                          sfs::describe(event, problem.engine.demography), " at ", event.time,
+                          " generations, which links ",
+                          std::max(event.axes.size(), event.in.size()),
                           " demes; use fewer demes or chromosomes there, or a larger tolerance"));
   };
-  const double bytes = plan_.fixed_elements * element_bytes(), budget = problem.engine.options.memory;
+  const double bytes = plan_.fixed_elements * element_bytes(),
+               budget = problem.engine.options.memory;
   const double work = plan_.work * relative_cost(accuracy.precision);
-  if (!(bytes < budget)) refuse(plan_.largest, roughly(bytes / 1e6), " MB (the memory budget is ", roughly(budget / 1e6), " MB)");
-  if (!(work < kMostWork)) refuse(plan_.slowest, roughly(2 * work), " flops (the limit is ", 2 * kMostWork, ")");
+  if (!(bytes < budget))
+    refuse(plan_.largest, roughly(bytes / 1e6), " MB (the memory budget is ", roughly(budget / 1e6),
+           " MB)");
+  if (!(work < kMostWork))
+    refuse(plan_.slowest, roughly(2 * work), " flops (the limit is ", 2 * kMostWork, ")");
 }
 
 // Derivatives double the memory. It is always allowed for, so that values do not depend on them.
-double Pass::element_bytes() const { return 2 * std::ceil(spectral::digits(accuracy_.precision) / 16.0) * sizeof(double); }
+double Pass::element_bytes() const {
+  return 2 * std::ceil(spectral::digits(accuracy_.precision) / 16.0) * sizeof(double);
+}
 
 std::size_t Pass::chunks() const {
   const double room = problem_.engine.options.memory / element_bytes() - plan_.fixed_elements;
-  return plan_.row_elements <= room ? 1 : static_cast<std::size_t>(std::min(std::ceil(1.3 * plan_.row_elements / room), static_cast<double>(size())));
+  return plan_.row_elements <= room
+             ? 1
+             : static_cast<std::size_t>(std::min(std::ceil(1.3 * plan_.row_elements / room),
+                                                 static_cast<double>(size())));
 }
 
-std::vector<std::unique_ptr<Pass>> Pass::in_chunks(const Problem& problem, Rows cells, Accuracy accuracy) {
+std::vector<std::unique_ptr<Pass>> Pass::in_chunks(const Problem& problem, Rows cells,
+                                                   Accuracy accuracy) {
   std::vector<std::unique_ptr<Pass>> passes;
   auto whole = std::make_unique<Pass>(problem, std::move(cells), accuracy);
   const std::size_t count = whole->chunks();
   for (std::size_t chunk = 0; count > 1 && chunk < count; ++chunk) {
     problem.engine.options.execution.check_interrupt();
     Rows part;
-    for (std::size_t i = whole->size() * chunk / count; i < whole->size() * (chunk + 1) / count; ++i) part.push_back(whole->place(i));
+    for (std::size_t i = whole->size() * chunk / count; i < whole->size() * (chunk + 1) / count;
+         ++i)
+      part.push_back(whole->place(i));
     std::ranges::move(in_chunks(problem, std::move(part), accuracy), std::back_inserter(passes));
   }
   if (count == 1) passes.push_back(std::move(whole));
@@ -86,7 +109,14 @@ Interpreter& Pass::run() {
   if (interpreter_) return *interpreter_;
   const Engine& engine = problem_.engine;
   program_ = lower(problem_.timeline, pruning_, index_, plan_);
-  const Job job{engine.demography, problem_.timeline, pruning_, index_, *program_, problem_.parameters, engine.options.execution, problem_.differentiable};
+  const Job job{engine.demography,
+                problem_.timeline,
+                pruning_,
+                index_,
+                *program_,
+                problem_.parameters,
+                engine.options.execution,
+                problem_.differentiable};
   if (accuracy_.precision == Precision::kDouble) {
     storage_ = engine.borrow_storage();
     interpreter_ = interpret(job, *storage_);
@@ -109,28 +139,38 @@ std::string Pass::describe() const {
   std::vector<double> flops(events.size()), bytes(events.size());
   std::vector<char> counted(program.buffers.size());
   for (const Operation& operation : program.operations) {
-    flops[operation.event] += 2 * operation.nest.work() * (operation.transport ? pruning_.schedules.at(operation.event).work : 1);
+    flops[operation.event] +=
+        2 * operation.nest.work() *
+        (operation.transport ? pruning_.schedules.at(operation.event).work : 1);
     for (const Operand& operand : operation.operands) {
-      if (std::exchange(counted[operand.buffer], 1) == 0) bytes[operation.event] += 8.0 * program.buffers[operand.buffer].size;
+      if (std::exchange(counted[operand.buffer], 1) == 0)
+        bytes[operation.event] += 8.0 * program.buffers[operand.buffer].size;
     }
   }
   std::ostringstream out;
-  const auto row = [&](const auto& time, const auto& way, const auto& rows, const auto& work, const auto& memory, const auto& modes, const auto& name) {
-    out << std::right << std::setw(11) << time << std::setw(6) << way << std::setw(9) << rows << std::setw(10) << work
-        << std::setw(10) << memory << "  " << std::left << std::setw(20) << modes << "  " << name << '\n';
+  const auto row = [&](const auto& time, const auto& way, const auto& rows, const auto& work,
+                       const auto& memory, const auto& modes, const auto& name) {
+    out << std::right << std::setw(11) << time << std::setw(6) << way << std::setw(9) << rows
+        << std::setw(10) << work << std::setw(10) << memory << "  " << std::left << std::setw(20)
+        << modes << "  " << name << '\n';
   };
   row("generations", "way", "rows", "flops", "MB", "modes (start>kept)", "event");
   double all_flops = 0, all_bytes = 0;
   for (int i = 0; i < std::ssize(events); ++i) {
     std::string modes, name = sfs::describe(events[i], problem_.engine.demography);
-    for (const int branch : events[i].out) modes += text(pruning_.recent(branch), ">", pruning_.ancient(branch), " ");
-    if (pruning_.schedules.contains(i)) name += text(" (", pruning_.schedules.at(i).steps.size(), " steps)");
+    for (const int branch : events[i].out)
+      modes += text(pruning_.recent(branch), ">", pruning_.ancient(branch), " ");
+    if (pruning_.schedules.contains(i))
+      name += text(" (", pruning_.schedules.at(i).steps.size(), " steps)");
     const bool down = plan_.goes_down(i);
-    row(events[i].time, down ? "down" : "up", down ? 1 : std::lround(index_.estimate_rows(events[i].samples)), roughly(flops[i]), roughly(bytes[i] / 1e6), modes, name);
+    row(events[i].time, down ? "down" : "up",
+        down ? 1 : std::lround(index_.estimate_rows(events[i].samples)), roughly(flops[i]),
+        roughly(bytes[i] / 1e6), modes, name);
     all_flops += flops[i];
     all_bytes += bytes[i];
   }
-  out << size() << " cells: " << roughly(all_flops) << " flops and " << roughly(all_bytes / 1e6) << " MB of memory for the values";
+  out << size() << " cells: " << roughly(all_flops) << " flops and " << roughly(all_bytes / 1e6)
+      << " MB of memory for the values";
   if (chunks() > 1) out << ", in " << chunks() << " or more chunks";
   return out.str();
 }

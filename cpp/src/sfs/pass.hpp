@@ -33,10 +33,13 @@ class Pass {
   Pass(const Problem& problem, Rows cells, Accuracy accuracy);
 
   /// Passes that each fit the memory budget, and together cover the cells.
-  static std::vector<std::unique_ptr<Pass>> in_chunks(const Problem& problem, Rows cells, Accuracy accuracy);
+  static std::vector<std::unique_ptr<Pass>> in_chunks(const Problem& problem, Rows cells,
+                                                      Accuracy accuracy);
 
   /// The engine's place of its cell i.
-  [[nodiscard]] int place(std::size_t i) const { return cells_.empty() ? static_cast<int>(i) : cells_[i]; }
+  [[nodiscard]] int place(std::size_t i) const {
+    return cells_.empty() ? static_cast<int>(i) : cells_[i];
+  }
   [[nodiscard]] std::size_t size() const { return index_.size(); }
   [[nodiscard]] const Pruning& pruning() const { return pruning_; }
 

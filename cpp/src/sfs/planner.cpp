@@ -21,7 +21,9 @@ struct Cost {
 };
 
 // Of writing `elements` sums of `depth` products each.
-Cost product(double elements, double depth) { return {elements * (depth + kWorkPerElement), elements}; }
+Cost product(double elements, double depth) {
+  return {elements * (depth + kWorkPerElement), elements};
+}
 
 // The sizes that an event's cost depends on. A column is one value of all its tensor's other axes.
 class Shape {
@@ -29,7 +31,8 @@ class Shape {
   double below = 1, above = 1;  // the elements of a column on each side of the event
   double nodes = 1, source = 1, dest = 1, merged = 1, staying = 1;
 
-  Shape(const Timeline& timeline, const Pruning& pruning, int index) : event_(timeline.events[index]) {
+  Shape(const Timeline& timeline, const Pruning& pruning, int index)
+      : event_(timeline.events[index]) {
     for (const int branch : event_.in) below *= pruning.ancient(branch);
     for (const int branch : event_.out) above *= std::max(1, pruning.ancient(branch));
     if (event_.kind == Event::Kind::kMigrate) {
@@ -46,18 +49,21 @@ class Shape {
   }
 
   [[nodiscard]] bool prefers_matrix(double columns) const {
-    return event_.kind != Event::Kind::kPulse && (matrix() + by_matrix() * columns).work < (direct() * columns).work;
+    return event_.kind != Event::Kind::kPulse &&
+           (matrix() + by_matrix() * columns).work < (direct() * columns).work;
   }
 
   [[nodiscard]] Cost tables() const {
     if (schedule_ != nullptr) {  // the sets of modes, and the table that finds them
       const double demes = std::ssize(event_.demes), flows = std::ssize(event_.periods[0].flows);
       return {schedule_->modes * 100 * (demes + flows),
-              schedule_->modes * (demes + 1.5 * flows) / 2 + schedule_->most_modes * demes * backend::kStages + std::max(below, started_)};
+              schedule_->modes * (demes + 1.5 * flows) / 2 +
+                  schedule_->most_modes * demes * backend::kStages + std::max(below, started_)};
     }
     if (event_.kind == Event::Kind::kSample) return {0, nodes};
     const Cost grid = product(2 * nodes * nodes, 0);
-    return event_.kind == Event::Kind::kMerge ? grid : grid + product(2 * nodes * dest * staying, 20);
+    return event_.kind == Event::Kind::kMerge ? grid
+                                              : grid + product(2 * nodes * dest * staying, 20);
   }
 
   // Whichever way it goes, once all its branches are in one tensor.
@@ -67,17 +73,25 @@ class Shape {
   }
 
   // What going up needs however few the rows.
-  [[nodiscard]] double fixed_upward() const { return tables().elements + (schedule_ != nullptr ? matrix().elements : 0); }
+  [[nodiscard]] double fixed_upward() const {
+    return tables().elements + (schedule_ != nullptr ? matrix().elements : 0);
+  }
 
  private:
   [[nodiscard]] Cost direct() const {
     if (schedule_ != nullptr) {
-      return Cost{schedule_->work, schedule_->modes * backend::kStages / 2} + product(below + 2 * started_, 2);
+      return Cost{schedule_->work, schedule_->modes * backend::kStages / 2} +
+             product(below + 2 * started_, 2);
     }
-    return product(nodes * staying, merged) + product(nodes * dest, staying) + product(source * dest, nodes);
+    return product(nodes * staying, merged) + product(nodes * dest, staying) +
+           product(source * dest, nodes);
   }
-  [[nodiscard]] Cost matrix() const { return direct() * ((schedule_ != nullptr ? started_ : above) + 1); }
-  [[nodiscard]] Cost by_matrix() const { return product(below, schedule_ != nullptr ? started_ : above); }
+  [[nodiscard]] Cost matrix() const {
+    return direct() * ((schedule_ != nullptr ? started_ : above) + 1);
+  }
+  [[nodiscard]] Cost by_matrix() const {
+    return product(below, schedule_ != nullptr ? started_ : above);
+  }
 
   const Event& event_;
   const Schedule* schedule_ = nullptr;
@@ -111,10 +125,11 @@ class Planner {
         up.cost = shape.in_one_tensor(columns, true);
       } else {
         const Upward &source = upward_[event.children[0]], &dest = upward_[event.children[1]];
-        up.cost = product(source.rows * source.width / shape.source * shape.nodes, shape.source) +
-                  product(dest.rows * dest.width / shape.dest * shape.nodes * shape.staying, shape.dest) +
-                  product(columns * shape.staying * shape.nodes, 2) +
-                  product(columns * shape.staying * shape.merged, shape.nodes);
+        up.cost =
+            product(source.rows * source.width / shape.source * shape.nodes, shape.source) +
+            product(dest.rows * dest.width / shape.dest * shape.nodes * shape.staying, shape.dest) +
+            product(columns * shape.staying * shape.nodes, 2) +
+            product(columns * shape.staying * shape.merged, shape.nodes);
       }
       up.cost.work += 2 * kWorkPerRow * up.rows;
       up.fixed += up.width * 4;
@@ -148,7 +163,8 @@ class Planner {
       return cut;
     }
     cut[event] = 0;
-    for (int i = event - 1; i >= 0; --i) cut[i] = cut[i] != 0 && cut[events_[i].parent] != 0 ? 1 : 0;
+    for (int i = event - 1; i >= 0; --i)
+      cut[i] = cut[i] != 0 && cut[events_[i].parent] != 0 ? 1 : 0;
     return cut;
   }
 
@@ -159,8 +175,10 @@ class Planner {
       plan.work += fixed.work + by_row.work;
       plan.fixed_elements += fixed.elements;
       plan.row_elements += by_row.elements;
-      if (fixed.elements > most_fixed) std::tie(most_fixed, plan.largest) = std::pair(fixed.elements, event);
-      if (fixed.work + by_row.work > most_work) std::tie(most_work, plan.slowest) = std::pair(fixed.work + by_row.work, event);
+      if (fixed.elements > most_fixed)
+        std::tie(most_fixed, plan.largest) = std::pair(fixed.elements, event);
+      if (fixed.work + by_row.work > most_work)
+        std::tie(most_work, plan.slowest) = std::pair(fixed.work + by_row.work, event);
     };
     for (int i = 0; i < std::ssize(cut); ++i) {
       const int parent = events_[i].parent;
@@ -177,7 +195,8 @@ class Planner {
     // Chunks repeat the downward part. A plan that cannot fit ranks by its size, after all others.
     const double room = elements_ - plan.fixed_elements;
     if (room > 0) plan.work += repeated * std::floor(plan.row_elements / room);
-    const double score = room > 0 ? std::min(plan.work, 1e100) : 1e101 * std::log(plan.fixed_elements + 3);
+    const double score =
+        room > 0 ? std::min(plan.work, 1e100) : 1e101 * std::log(plan.fixed_elements + 3);
     if (!best_cut_.empty() && !(score < best_score_)) return false;
     best_score_ = score;
     best_cut_ = cut;
@@ -191,7 +210,9 @@ class Planner {
     std::vector<int> ready;
     if (cut.back() != 0) ready.push_back(static_cast<int>(cut.size()) - 1);
     double size = 1;
-    const auto cost = [&](int i) { return shapes_[i].in_one_tensor(size / shapes_[i].above, false); };
+    const auto cost = [&](int i) {
+      return shapes_[i].in_one_tensor(size / shapes_[i].above, false);
+    };
     while (!ready.empty()) {
       const auto next = std::ranges::min_element(ready, {}, [&](int i) {
         return (shapes_[i].below / shapes_[i].above - 1) / cost(i).work;
@@ -201,7 +222,8 @@ class Planner {
       charge(event, cost(event) + shapes_[event].tables(), {});
       size *= shapes_[event].below / shapes_[event].above;
       plan.downward.push_back(event);
-      std::ranges::copy_if(events_[event].children, std::back_inserter(ready), [&](int i) { return cut[i] != 0; });
+      std::ranges::copy_if(events_[event].children, std::back_inserter(ready),
+                           [&](int i) { return cut[i] != 0; });
     }
     return size;
   }
@@ -211,7 +233,9 @@ class Planner {
   void read_off(Plan& plan, double size, const Charge& charge) const {
     SampleSet done;
     double rows = 1;
-    const auto rows_with = [&](int i) { return std::max(rows, index_.estimate_rows(done | events_[i].samples)); };
+    const auto rows_with = [&](int i) {
+      return std::max(rows, index_.estimate_rows(done | events_[i].samples));
+    };
     for (auto next = plan.meeting.begin(); next != plan.meeting.end(); ++next) {
       std::iter_swap(next, std::ranges::min_element(next, plan.meeting.end(), {}, [&](int i) {
                        return 1 / upward_[i].width - rows / rows_with(i);
@@ -219,7 +243,8 @@ class Planner {
       rows = rows_with(*next);
       done |= events_[*next].samples;
       size /= upward_[*next].width;
-      const double depth = upward_[*next].width * (size < 4 ? 3 : 1);  // a dot product reuses nothing
+      const double depth =
+          upward_[*next].width * (size < 4 ? 3 : 1);  // a dot product reuses nothing
       charge(*next, {0, size}, product(rows * size, depth) + Cost{rows * kWorkPerRow, 0});
     }
   }
@@ -238,7 +263,8 @@ class Planner {
 
 bool Plan::goes_down(int event) const { return std::ranges::count(downward, event) > 0; }
 
-Plan make_plan(const Timeline& timeline, const Pruning& pruning, const CellIndex& index, double elements) {
+Plan make_plan(const Timeline& timeline, const Pruning& pruning, const CellIndex& index,
+               double elements) {
   return Planner(timeline, pruning, index, elements).search();
 }
 

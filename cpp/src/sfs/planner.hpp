@@ -26,7 +26,8 @@ struct Plan {
 };
 
 /// The quickest plan found whose fixed part fits in `elements`, or else the smallest.
-Plan make_plan(const Timeline& timeline, const Pruning& pruning, const CellIndex& index, double elements);
+Plan make_plan(const Timeline& timeline, const Pruning& pruning, const CellIndex& index,
+               double elements);
 
 /// Whether to build a merge's or migration's matrix once, given how many columns it would act on.
 bool prefers_matrix(const Timeline& timeline, const Pruning& pruning, int event, double columns);

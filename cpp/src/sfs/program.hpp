@@ -69,6 +69,7 @@ struct Program {
   std::vector<SharedGrouping> groupings;  ///< that the operations' terms point into
 };
 
-Program lower(const Timeline& timeline, const Pruning& pruning, const CellIndex& index, const Plan& plan);
+Program lower(const Timeline& timeline, const Pruning& pruning, const CellIndex& index,
+              const Plan& plan);
 
 }  // namespace driftfit::sfs

@@ -32,14 +32,16 @@ std::vector<Reach> pass_event(const Event& event, std::vector<Reach> in, Envelop
   };
   const bool pulse = event.kind == Event::Kind::kPulse;
   const Reach moved = pulse ? part(event.move) : in[1];
-  std::vector<Reach> out{{in[0].envelope.times(moved.envelope).within(degree), in[0].lineages + moved.lineages}};
+  std::vector<Reach> out{
+      {in[0].envelope.times(moved.envelope).within(degree), in[0].lineages + moved.lineages}};
   if (pulse) out.push_back(part(event.stay));
   return out;
 }
 
 }  // namespace
 
-Pruning::Pruning(const Timeline& timeline, const CellIndex& index, std::span<const double> parameters, double limit)
+Pruning::Pruning(const Timeline& timeline, const CellIndex& index,
+                 std::span<const double> parameters, double limit)
     : modes(timeline.branches.size()), clocks(modes.size()), limit(limit) {
   const Reach empty{Envelope(limit)};
   std::vector<Reach> reaches(modes.size(), empty);
@@ -54,8 +56,10 @@ Pruning::Pruning(const Timeline& timeline, const CellIndex& index, std::span<con
       starts.push_back({degree, static_cast<double>(size)});
     } else {
       for (const int child : event.children) degree = degree.times(degrees[child]);
-      for (const int branch : event.in) starts.push_back(branch == kNoBranch ? empty : reaches[branch]);
-      Schedule* const schedule = event.periods.empty() ? nullptr : &schedules[static_cast<int>(degrees.size())];
+      for (const int branch : event.in)
+        starts.push_back(branch == kNoBranch ? empty : reaches[branch]);
+      Schedule* const schedule =
+          event.periods.empty() ? nullptr : &schedules[static_cast<int>(degrees.size())];
       starts = pass_event(event, std::move(starts), degree, parameters, schedule);
     }
     for (std::size_t i = 0; i < starts.size(); ++i) {
@@ -67,7 +71,8 @@ Pruning::Pruning(const Timeline& timeline, const CellIndex& index, std::span<con
           modes[branch].push_back(0);
           break;
         }
-        const double recent = stretch.recent->at(parameters), span = stretch.ancient->at(parameters) - recent;
+        const double recent = stretch.recent->at(parameters),
+                     span = stretch.ancient->at(parameters) - recent;
         const double clock = SizeCurve(stretch.era, {parameters}).clock(recent, span).value;
         reach = {reach.envelope.damped(clock, leaf), coalesce(reach.lineages, clock)};
         modes[branch].push_back(reach.envelope.modes());

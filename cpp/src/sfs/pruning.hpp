@@ -13,15 +13,18 @@ namespace driftfit::sfs {
 struct Pruning {
   /// For each branch: the modes at its recent end, then after each stretch. The root ends with 0.
   std::vector<std::vector<int>> modes;
-  std::vector<double> clocks;        ///< the integral of 1 / N along each branch
+  std::vector<double> clocks;         ///< the integral of 1 / N along each branch
   std::map<int, Schedule> schedules;  ///< of each migration event
   double limit;
 
   /// Drops the modes whose weight is below exp(-limit).
-  Pruning(const Timeline& timeline, const CellIndex& index, std::span<const double> parameters, double limit);
+  Pruning(const Timeline& timeline, const CellIndex& index, std::span<const double> parameters,
+          double limit);
 
   [[nodiscard]] int recent(int branch) const { return modes[branch].front(); }
-  [[nodiscard]] int ancient(int branch) const { return branch == kNoBranch ? 1 : modes[branch].back(); }
+  [[nodiscard]] int ancient(int branch) const {
+    return branch == kNoBranch ? 1 : modes[branch].back();
+  }
 };
 
 }  // namespace driftfit::sfs

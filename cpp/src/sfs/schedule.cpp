@@ -9,9 +9,9 @@
 namespace driftfit::sfs {
 namespace {
 
-constexpr int kSubsteps = 8;        // of the envelopes within a step
-constexpr double kGrowth = 1;       // of a step over the time since its period's recent end
-constexpr double kLevel = 1.5;      // the cost by which modes are binned
+constexpr int kSubsteps = 8;          // of the envelopes within a step
+constexpr double kGrowth = 1;         // of a step over the time since its period's recent end
+constexpr double kLevel = 1.5;        // the cost by which modes are binned
 constexpr double kLeastMoved = 3e-3;  // the share of lineages that a free rate is planned to move
 
 // The largest step times rate at which the method's error in exp(-z) is within exp(-slack).
@@ -28,11 +28,13 @@ struct Exposure {
 };
 
 // Lineages go from a flow's destination to its source: one implicit Euler step of that.
-void move_means(std::vector<double>& means, const std::vector<Flow>& flows, const Exposure& exposure) {
+void move_means(std::vector<double>& means, const std::vector<Flow>& flows,
+                const Exposure& exposure) {
   const std::size_t n = means.size();
   std::vector<double> matrix(n * n);
   for (std::size_t i = 0; i < n; ++i) matrix[i * n + i] = 1 + exposure.away[i] / kSubsteps;
-  for (std::size_t f = 0; f < flows.size(); ++f) matrix[flows[f].source * n + flows[f].dest] -= exposure.moved[f] / kSubsteps;
+  for (std::size_t f = 0; f < flows.size(); ++f)
+    matrix[flows[f].source * n + flows[f].dest] -= exposure.moved[f] / kSubsteps;
   for (std::size_t pivot = 0; pivot < n; ++pivot) {
     for (std::size_t i = 0; i < n; ++i) {
       if (i == pivot) continue;
@@ -46,8 +48,10 @@ void move_means(std::vector<double>& means, const std::vector<Flow>& flows, cons
 
 // Arriving lineages spread a deme's weights over the modes like heat, leaving ones pull them down,
 // and drift damps them. Returns the envelope at the step's end, and one for the whole step.
-std::pair<Envelope, Envelope> spread(const Envelope& start, int modes, double clock, double away, double arriving) {
-  std::vector<double> weight(modes + 1), kept(modes), from_below(modes), from_above(modes), pivot(modes);
+std::pair<Envelope, Envelope> spread(const Envelope& start, int modes, double clock, double away,
+                                     double arriving) {
+  std::vector<double> weight(modes + 1), kept(modes), from_below(modes), from_above(modes),
+      pivot(modes);
   for (int k = 0; k < std::min(modes, start.modes()); ++k) weight[k] = std::exp(-start.cost()[k]);
   std::vector<double> most = weight;
   for (int k = 1; k < modes; ++k) {
@@ -102,11 +106,13 @@ std::vector<double> by_level(const std::vector<Envelope>& envelopes, double roun
     std::ranges::fill(own, 0);
     std::ranges::fill(next, 0);
     for (int k = 0; k < envelopes[deme].modes(); ++k) {
-      double& slot = own[std::min(static_cast<std::size_t>(envelopes[deme].cost()[k] / kLevel + rounding), levels - 1)];
+      double& slot = own[std::min(
+          static_cast<std::size_t>(envelopes[deme].cost()[k] / kLevel + rounding), levels - 1)];
       slot = merge(slot, gain(deme, k));
     }
     for (std::size_t a = 0; a < levels; ++a) {
-      for (std::size_t b = 0; a + b < levels; ++b) next[a + b] = merge(next[a + b], combine(values[a], own[b]));
+      for (std::size_t b = 0; a + b < levels; ++b)
+        next[a + b] = merge(next[a + b], combine(values[a], own[b]));
     }
     values.swap(next);
   }
@@ -116,13 +122,16 @@ std::vector<double> by_level(const std::vector<Envelope>& envelopes, double roun
 class PeriodPlanner {
  public:
   PeriodPlanner(const Event& event, int index, std::span<const double> parameters)
-      : period_(event.periods[index]), index_(index),
-        recent_(period_.recent->at(parameters)), span_(period_.ancient->at(parameters) - recent_) {
+      : period_(event.periods[index]),
+        index_(index),
+        recent_(period_.recent->at(parameters)),
+        span_(period_.ancient->at(parameters) - recent_) {
     for (const Era& era : period_.eras) sizes_.emplace_back(era, Point{parameters});
     // A derivative needs the modes that a little migration would reach, even where there is none.
     const bool moving = !period_.recent->terms.empty() || !period_.ancient->terms.empty();
     const double planned_span = moving ? std::max(span_, recent_ / 100) : span_;
-    const double whole = std::max(planned_span, event.periods.back().ancient->at(parameters) - event.time);
+    const double whole =
+        std::max(planned_span, event.periods.back().ancient->at(parameters) - event.time);
     for (const Flow& flow : period_.flows) {
       const double least = flow.rate->terms.empty() || whole == 0 ? 0 : kLeastMoved / whole;
       moved_.push_back(std::max(flow.rate->at(parameters), least) * planned_span);
@@ -132,11 +141,13 @@ class PeriodPlanner {
   void add_steps(Schedule& schedule, Lineages& lineages) const {
     for (double from = 0; from < 1;) {
       double to = 1;
-      for (const SizeCurve& size : sizes_) to = std::min(to, from + size.steady_span(recent_ + from * span_) / span_);
+      for (const SizeCurve& size : sizes_)
+        to = std::min(to, from + size.steady_span(recent_ + from * span_) / span_);
       to = shortened(from, std::max(to, from * (1 + 1e-15)), lineages.envelopes);
       Lineages after = lineages;
       TimeStep step = advance(from, to, after);
-      if (const double safe = shortened(from, to, step.envelopes); safe < from + 0.8 * (to - from)) {
+      if (const double safe = shortened(from, to, step.envelopes);
+          safe < from + 0.8 * (to - from)) {
         after = lineages;
         step = advance(from, safe, after);
       }
@@ -150,7 +161,8 @@ class PeriodPlanner {
  private:
   [[nodiscard]] Exposure exposure(double from, double to) const {
     Exposure result{{}, {}, std::vector<double>(sizes_.size())};
-    for (const SizeCurve& size : sizes_) result.clocks.push_back(size.clock(recent_ + from * span_, (to - from) * span_).value);
+    for (const SizeCurve& size : sizes_)
+      result.clocks.push_back(size.clock(recent_ + from * span_, (to - from) * span_).value);
     for (std::size_t f = 0; f < moved_.size(); ++f) {
       result.moved.push_back(moved_[f] * (to - from));
       result.away[period_.flows[f].dest] += result.moved.back();
@@ -159,15 +171,20 @@ class PeriodPlanner {
   }
 
   // Where a step must end for the weighted error of every mode to stay within the cutoff.
-  [[nodiscard]] double shortened(double from, double to, const std::vector<Envelope>& envelopes) const {
+  [[nodiscard]] double shortened(double from, double to,
+                                 const std::vector<Envelope>& envelopes) const {
     double length = to - from;
     if (length > kGrowth * from) {
       const Exposure whole = exposure(from, to);
-      const auto rate = [&](std::size_t deme, int k) { return decay(k) * whole.clocks[deme] + 2 * k * whole.away[deme]; };
-      const auto fastest = by_level(envelopes, 0, 0, rate, std::plus<>(), [](double a, double b) { return std::max(a, b); });
+      const auto rate = [&](std::size_t deme, int k) {
+        return decay(k) * whole.clocks[deme] + 2 * k * whole.away[deme];
+      };
+      const auto fastest = by_level(envelopes, 0, 0, rate, std::plus<>(),
+                                    [](double a, double b) { return std::max(a, b); });
       for (std::size_t level = 0; level < fastest.size(); ++level) {
         const double slack = envelopes[0].limit() - kLevel * static_cast<double>(level);
-        if (slack > 3) length = std::min(length, (to - from) * longest_reach(slack) / fastest[level]);
+        if (slack > 3)
+          length = std::min(length, (to - from) * longest_reach(slack) / fastest[level]);
       }
       length = std::max(length, kGrowth * from);
     }
@@ -183,14 +200,17 @@ class PeriodPlanner {
       move_means(lineages.means, period_.flows, exposed);
       for (std::size_t f = 0; f < moved_.size(); ++f) {
         const Flow& flow = period_.flows[f];
-        arriving[flow.source] += exposed.moved[f] / kSubsteps * std::max(before[flow.dest], lineages.means[flow.dest]);
+        arriving[flow.source] +=
+            exposed.moved[f] / kSubsteps * std::max(before[flow.dest], lineages.means[flow.dest]);
       }
-      for (std::size_t i = 0; i < sizes_.size(); ++i) lineages.means[i] = coalesce(lineages.means[i], exposed.clocks[i] / kSubsteps);
+      for (std::size_t i = 0; i < sizes_.size(); ++i)
+        lineages.means[i] = coalesce(lineages.means[i], exposed.clocks[i] / kSubsteps);
     }
     TimeStep step{index_, from, to, {}, lineages.degree};
     lineages.degree = damp_degree(lineages.degree, exposed.clocks);
     for (std::size_t i = 0; i < sizes_.size(); ++i) {
-      const auto [end, whole] = spread(lineages.envelopes[i], step.degree.modes(), exposed.clocks[i], exposed.away[i], arriving[i]);
+      const auto [end, whole] = spread(lineages.envelopes[i], step.degree.modes(),
+                                       exposed.clocks[i], exposed.away[i], arriving[i]);
       lineages.envelopes[i] = end.within(lineages.degree);
       step.envelopes.push_back(whole);
     }
@@ -198,16 +218,22 @@ class PeriodPlanner {
   }
 
   void add_cost(Schedule& schedule, const TimeStep& step) const {
-    const auto counts = by_level(step.envelopes, 0.5, 1, [](std::size_t, int) { return 1.0; }, std::multiplies<>(), std::plus<>());
+    const auto counts = by_level(
+        step.envelopes, 0.5, 1, [](std::size_t, int) { return 1.0; }, std::multiplies<>(),
+        std::plus<>());
     double in_reach = 0, in_simplex = 1;
     for (const double count : counts) in_reach += count;
-    for (int i = 0; i < std::ssize(sizes_); ++i) in_simplex *= static_cast<double>(step.degree.modes() + i) / (i + 1);
+    for (int i = 0; i < std::ssize(sizes_); ++i)
+      in_simplex *= static_cast<double>(step.degree.modes() + i) / (i + 1);
     const double modes = std::min(in_reach, in_simplex);
     const Exposure exposed = exposure(step.from, step.to);
-    const double coupling = std::ranges::max(exposed.away) * step.degree.modes() / (8 + std::ranges::min(exposed.clocks) * decay(step.degree.modes()) / std::ssize(sizes_));
+    const double coupling =
+        std::ranges::max(exposed.away) * step.degree.modes() /
+        (8 + std::ranges::min(exposed.clocks) * decay(step.degree.modes()) / std::ssize(sizes_));
     schedule.modes += modes;
     schedule.most_modes = std::max(schedule.most_modes, modes);
-    schedule.work += (modes + 20 * step.degree.modes()) * (8 + 12 * std::sqrt(coupling)) * (100 + 12 * std::ssize(moved_));
+    schedule.work += (modes + 20 * step.degree.modes()) * (8 + 12 * std::sqrt(coupling)) *
+                     (100 + 12 * std::ssize(moved_));
     schedule.rate_count += backend::rate_count(std::ssize(sizes_), std::ssize(moved_));
   }
 
@@ -226,7 +252,8 @@ double coalesce(double lineages, double clock) {
 
 Schedule make_schedule(const Event& event, std::span<const double> parameters, Lineages& lineages) {
   Schedule schedule;
-  for (int i = 0; i < std::ssize(event.periods); ++i) PeriodPlanner(event, i, parameters).add_steps(schedule, lineages);
+  for (int i = 0; i < std::ssize(event.periods); ++i)
+    PeriodPlanner(event, i, parameters).add_steps(schedule, lineages);
   return schedule;
 }
 
@@ -241,7 +268,8 @@ std::vector<Number> rate_table(const Event& event, const Schedule& schedule, con
     for (const Flow& flow : period.flows) table.push_back(length * point(*flow.rate));
     for (const Era& era : period.eras) {
       const SizeCurve size(era, point);
-      for (const double time : backend::Radau::tables().times.at) table.push_back(length / size.at(start - length.times(time)));
+      for (const double time : backend::Radau::tables().times.at)
+        table.push_back(length / size.at(start - length.times(time)));
     }
   }
   return table;

@@ -22,7 +22,7 @@ struct Lineages {
 
 struct TimeStep {
   int period;
-  double from, to;  ///< fractions of the period, from its recent end
+  double from, to;                  ///< fractions of the period, from its recent end
   std::vector<Envelope> envelopes;  ///< that hold throughout the step
   Envelope degree;
 };

@@ -44,7 +44,8 @@ std::vector<std::vector<double>> leaf_damping(const Problem& problem, const Prun
   for (const Event& event : problem.timeline.events) {
     if (event.kind != Event::Kind::kSample || event.parent < 0) continue;
     const int branch = event.out[0];
-    for (int k = 0; k < pruning.ancient(branch); ++k) damping[event.sample].push_back(std::exp(-decay(k) * pruning.clocks[branch]));
+    for (int k = 0; k < pruning.ancient(branch); ++k)
+      damping[event.sample].push_back(std::exp(-decay(k) * pruning.clocks[branch]));
     damping[event.sample].resize(pruning.recent(branch));
   }
   return damping;
@@ -72,7 +73,8 @@ double Solution::unit_error(const Part& part) const {
   int modes = 0;
   for (const auto& branch : part.pass->pruning().modes) modes = std::max(modes, branch.front());
   const auto [precision, limit] = ladder_[part.rung];
-  return (problem_.has_migration() ? kMigration : kTruncation) * std::exp(-limit) + kRounding * modes * std::pow(10.0, -spectral::digits(precision));
+  return (problem_.has_migration() ? kMigration : kTruncation) * std::exp(-limit) +
+         kRounding * modes * std::pow(10.0, -spectral::digits(precision));
 }
 
 void Solution::compute(Rows cells, int rung) {
@@ -92,7 +94,8 @@ void Solution::compute(Rows cells, int rung) {
       rungs_[cell] = rung;
       errors_[cell] = unit * scales_[cell];
       // The solver's bound is loose, and its last rung is final: trust two rungs that agree.
-      if (problem_.has_migration()) errors_[cell] = std::min(errors_[cell], std::max(change, errors_[cell] / 1e3));
+      if (problem_.has_migration())
+        errors_[cell] = std::min(errors_[cell], std::max(change, errors_[cell] / 1e3));
     }
   }
 }
@@ -101,10 +104,12 @@ const std::vector<double>& Solution::errors() {
   if (!errors_.empty()) return errors_;
   const Engine& engine = problem_.engine;
   const bool whole = parts_.size() == 1;  // else the sampling tables would not fit
-  scales_ = engine.scales(whole ? leaf_damping(problem_, parts_[0].pass->pruning()) : std::vector<std::vector<double>>());
+  scales_ = engine.scales(whole ? leaf_damping(problem_, parts_[0].pass->pruning())
+                                : std::vector<std::vector<double>>());
   const double length = std::abs(values_[engine.yardstick()]);
   errors_.resize(scales_.size());
-  for (std::size_t cell = 0; cell < scales_.size(); ++cell) errors_[cell] = unit_error_ * (scales_[cell] *= length);
+  for (std::size_t cell = 0; cell < scales_.size(); ++cell)
+    errors_[cell] = unit_error_ * (scales_[cell] *= length);
   return errors_;
 }
 
@@ -125,14 +130,17 @@ bool Solution::refine(std::span<const std::int32_t> cells) {
   return moved;
 }
 
-bool Solution::widened(int cell) const { return !rungs_.empty() && ladder_[rungs_[cell]].precision != Precision::kDouble; }
+bool Solution::widened(int cell) const {
+  return !rungs_.empty() && ladder_[rungs_[cell]].precision != Precision::kDouble;
+}
 
 std::vector<double> Solution::gradient(std::span<const double> weights) {
   std::vector<double> gradient(problem_.parameters.size()), own;
   if (gradient.empty()) return gradient;
   for (const Part& part : parts_ | std::views::reverse) {  // the last may still hold its tensors
     own.resize(parts_.size() == 1 ? 0 : part.pass->size());
-    for (std::size_t i = 0; i < own.size(); ++i) own[i] = owns(part, part.pass->place(i)) ? weights[part.pass->place(i)] : 0;
+    for (std::size_t i = 0; i < own.size(); ++i)
+      own[i] = owns(part, part.pass->place(i)) ? weights[part.pass->place(i)] : 0;
     if (!own.empty() && std::ranges::count(own, 0) == std::ssize(own)) continue;
     run(*part.pass).add_gradient(own.empty() ? weights : own, gradient);
   }
@@ -148,7 +156,8 @@ std::vector<double> Solution::jacobian() {
       problem_.engine.options.execution.check_interrupt();
       run(*part.pass).tangent(parameter, own);
       for (std::size_t i = 0; i < own.size(); ++i) {
-        if (owns(part, part.pass->place(i))) jacobian[parameter * cells + part.pass->place(i)] = own[i];
+        if (owns(part, part.pass->place(i)))
+          jacobian[parameter * cells + part.pass->place(i)] = own[i];
       }
     }
   }

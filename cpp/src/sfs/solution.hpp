@@ -51,7 +51,9 @@ class Solution {
   void compute(Rows cells, int rung);
   Interpreter& run(Pass& pass);
   [[nodiscard]] double unit_error(const Part& part) const;
-  [[nodiscard]] bool owns(const Part& part, int cell) const { return rungs_.empty() || rungs_[cell] == part.rung; }
+  [[nodiscard]] bool owns(const Part& part, int cell) const {
+    return rungs_.empty() || rungs_[cell] == part.rung;
+  }
 
   const Problem& problem_;
   std::vector<Accuracy> ladder_;

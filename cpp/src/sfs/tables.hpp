@@ -30,7 +30,8 @@ void compute_table(const Job& job, const Table& table, int direction, const Writ
   const Number stay = point(event.stay), move = point(event.move);
   const bool whole = std::abs(stay.value + move.value - 1) < 1e-12;
   const Dual<T> wide_stay(whole ? 1 - T(move.value) : T(stay.value), T(stay.slope));
-  substitution_table(wide_stay, widen<T>(move), Grid<T>::of(job.pruning.recent(event.out[0]))->nodes,
+  substitution_table(wide_stay, widen<T>(move),
+                     Grid<T>::of(job.pruning.recent(event.out[0]))->nodes,
                      job.pruning.ancient(event.in[1]), job.pruning.recent(event.out[1]), write);
 }
 
@@ -39,7 +40,8 @@ template <class T>
 std::shared_ptr<const T> cached_table(const Job& job, const Table& table) {
   if (table.kind == Table::Kind::kNodeValues || table.kind == Table::Kind::kProjection) {
     const auto grid = Grid<T>::of(table.modes);
-    return {grid, (table.kind == Table::Kind::kProjection ? grid->projection : grid->values).data()};
+    return {grid,
+            (table.kind == Table::Kind::kProjection ? grid->projection : grid->values).data()};
   }
   if constexpr (std::is_same_v<T, double>) {
     if (table.kind == Table::Kind::kSampling) {
@@ -61,7 +63,8 @@ void fill_table(const Job& job, const Table& table, std::span<T> out) {
     const Grouping& leaf = *job.index.leaf(table.owner);
     sampling_table(leaf.left, leaf.right, table.modes, out.data());
   } else {
-    compute_table<T>(job, table, -1, [&](std::size_t i, const Dual<T>& number) { out[i] = number.value; });
+    compute_table<T>(job, table, -1,
+                     [&](std::size_t i, const Dual<T>& number) { out[i] = number.value; });
   }
 }
 

@@ -10,7 +10,14 @@ namespace driftfit::sfs {
 namespace {
 
 // What happens at a time, in the order in which ties are met going into the past.
-enum class Change : std::uint8_t { kSample, kFlowStarts, kEpochStarts, kPulse, kDemeStarts, kFlowEnds };
+enum class Change : std::uint8_t {
+  kSample,
+  kFlowStarts,
+  kEpochStarts,
+  kPulse,
+  kDemeStarts,
+  kFlowEnds
+};
 
 struct Mark {
   double value;
@@ -30,13 +37,15 @@ std::vector<Mark> list_marks(const Demography& demography, const std::vector<Sam
     add(sample.time ? *sample.time : end_time, Change::kSample, i++);
   }
   for (int i = 0; const Deme& deme : demography.demes) {
-    for (std::size_t e = 0; e + 1 < deme.epochs.size(); ++e) add(deme.epochs[e].end_time, Change::kEpochStarts, i);
+    for (std::size_t e = 0; e + 1 < deme.epochs.size(); ++e)
+      add(deme.epochs[e].end_time, Change::kEpochStarts, i);
     add(deme.start_time, Change::kDemeStarts, i++);
   }
   for (int i = 0; const Pulse& pulse : demography.pulses) add(pulse.time, Change::kPulse, i++);
   for (int i = 0; i < std::ssize(demography.migrations); ++i) {
     if (demography.migrations[i].rate == Quantity(0)) continue;
-    const auto [recent, ancient] = migration_period(demography, demography.migrations[i], parameters);
+    const auto [recent, ancient] =
+        migration_period(demography, demography.migrations[i], parameters);
     add(*recent, Change::kFlowEnds, i);
     add(*ancient, Change::kFlowStarts, i);
   }
@@ -65,15 +74,22 @@ class Sweep {
     now_ = mark.time;
     const int i = mark.index;
     switch (mark.change) {
-      case Change::kSample: return sample(i, samples[i].deme);
-      case Change::kFlowStarts: std::erase(flowing_, i); return;
-      case Change::kEpochStarts: --places_[i].epoch; return;
+      case Change::kSample:
+        return sample(i, samples[i].deme);
+      case Change::kFlowStarts:
+        std::erase(flowing_, i);
+        return;
+      case Change::kEpochStarts:
+        --places_[i].epoch;
+        return;
       case Change::kPulse: {
         const Pulse& pulse = demography_.pulses[i];
         return draw_from(pulse.dest, pulse.sources, pulse.proportions);
       }
-      case Change::kDemeStarts: return start(i);
-      case Change::kFlowEnds: return flowing_.push_back(i);
+      case Change::kDemeStarts:
+        return start(i);
+      case Change::kFlowEnds:
+        return flowing_.push_back(i);
     }
   }
 
@@ -90,10 +106,14 @@ class Sweep {
     return {&deme.epochs[epoch], epoch == 0 ? &deme.start_time : &deme.epochs[epoch - 1].end_time};
   }
 
-  Event& add_event(Event::Kind kind, std::vector<int> demes, std::vector<int> in, std::size_t outputs) {
+  Event& add_event(Event::Kind kind, std::vector<int> demes, std::vector<int> in,
+                   std::size_t outputs) {
     auto& events = timeline_.events;
     const int index = static_cast<int>(events.size());
-    Event event{.kind = kind, .time = now_->at(parameters_), .demes = std::move(demes), .in = std::move(in)};
+    Event event{.kind = kind,
+                .time = now_->at(parameters_),
+                .demes = std::move(demes),
+                .in = std::move(in)};
     for (const int branch : event.in) {
       if (branch == kNoBranch) continue;
       int child = timeline_.branches[branch].event;
@@ -116,7 +136,8 @@ class Sweep {
 
   void end_migration(int deme) {
     if (places_[deme].migration < 0) return;
-    for (const int member : timeline_.events[places_[deme].migration].demes) places_[member].migration = -1;
+    for (const int member : timeline_.events[places_[deme].migration].demes)
+      places_[member].migration = -1;
   }
 
   void merge(int branch, int from, int into) {
@@ -190,19 +211,24 @@ class Sweep {
         end_migration(deme);
         in.push_back(places_[deme].branch);
       }
-      for (const int deme : demes) places_[deme].migration = static_cast<int>(timeline_.events.size());
+      for (const int deme : demes)
+        places_[deme].migration = static_cast<int>(timeline_.events.size());
       add_event(Event::Kind::kMigrate, demes, in, demes.size());
     }
     Period period{{}, {}, now_, until};
     for (const int deme : demes) period.eras.push_back(era(deme));
-    const auto position = [&](int deme) { return static_cast<int>(std::ranges::find(demes, deme) - demes.begin()); };
+    const auto position = [&](int deme) {
+      return static_cast<int>(std::ranges::find(demes, deme) - demes.begin());
+    };
     for (const int i : flowing_) {
       const Migration& migration = demography_.migrations[i];
       if (position(migration.dest) == std::ssize(demes)) continue;
-      period.flows.push_back({position(migration.source), position(migration.dest), &migration.rate});
+      period.flows.push_back(
+          {position(migration.source), position(migration.dest), &migration.rate});
     }
     auto& periods = timeline_.events[places_[demes[0]].migration].periods;
-    if (!periods.empty() && periods.back().eras == period.eras && periods.back().flows == period.flows) {
+    if (!periods.empty() && periods.back().eras == period.eras &&
+        periods.back().flows == period.flows) {
       periods.back().ancient = until;
     } else {
       periods.push_back(std::move(period));
@@ -251,19 +277,25 @@ std::pair<const Quantity*, const Quantity*> migration_period(const Demography& d
                                                              std::span<const double> parameters) {
   const Deme &a = demography.demes[migration.source], &b = demography.demes[migration.dest];
   const auto value = [&](const Quantity* time) { return time->at(parameters); };
-  const Quantity* const end = std::ranges::max({&a.epochs.back().end_time, &b.epochs.back().end_time}, {}, value);
+  const Quantity* const end =
+      std::ranges::max({&a.epochs.back().end_time, &b.epochs.back().end_time}, {}, value);
   const Quantity* const start = std::ranges::min({&a.start_time, &b.start_time}, {}, value);
-  return {migration.end_time ? &*migration.end_time : end, migration.start_time ? &*migration.start_time : start};
+  return {migration.end_time ? &*migration.end_time : end,
+          migration.start_time ? &*migration.start_time : start};
 }
 
 std::string describe(const Event& event, const Demography& demography) {
   const auto name = [&](std::size_t i) { return demography.demes[event.demes[i]].name; };
   switch (event.kind) {
-    case Event::Kind::kSample: return "sample of " + name(0);
+    case Event::Kind::kSample:
+      return "sample of " + name(0);
     case Event::Kind::kMerge:
-      return event.demes[0] == event.demes[1] ? "sample joins " + name(0) : text("split of ", name(1), " from ", name(0));
-    case Event::Kind::kPulse: return text("admixture from ", name(0), " into ", name(1));
-    default: break;
+      return event.demes[0] == event.demes[1] ? "sample joins " + name(0)
+                                              : text("split of ", name(1), " from ", name(0));
+    case Event::Kind::kPulse:
+      return text("admixture from ", name(0), " into ", name(1));
+    default:
+      break;
   }
   std::string names = "migration among " + name(0);
   for (std::size_t i = 1; i < event.demes.size(); ++i) names += ", " + name(i);

@@ -13,22 +13,26 @@ namespace driftfit::sfs {
 class TransportSolver {
  public:
   /// `name` describes the event in errors.
-  TransportSolver(const Operation& operation, const Timeline& timeline, const Pruning& pruning, std::string name, const Execution& execution);
+  TransportSolver(const Operation& operation, const Timeline& timeline, const Pruning& pruning,
+                  std::string name, const Execution& execution);
 
   void solve(const double* in, const double* rates, double* out, bool keep_stages);
 
   /// Either of the slopes may be null, for zero.
-  void tangent(const double* in_slope, const double* rates, const double* rate_slopes, double* out_slope);
+  void tangent(const double* in_slope, const double* rates, const double* rate_slopes,
+               double* out_slope);
 
   /// Either of the adjoints that it writes may be null, if it is not wanted.
-  void adjoint(const double* out_adjoint, const double* rates, double* in_adjoint, double* rate_adjoints);
+  void adjoint(const double* out_adjoint, const double* rates, double* in_adjoint,
+               double* rate_adjoints);
 
  private:
   struct Workspace;
 
   template <class Body>
   void for_each_column(const Body& body);
-  [[nodiscard]] backend::MigrationStep step(std::size_t index, const double* rates, bool mutations, Workspace& workspace) const;
+  [[nodiscard]] backend::MigrationStep step(std::size_t index, const double* rates, bool mutations,
+                                            Workspace& workspace) const;
   [[nodiscard]] backend::Stages* kept(std::size_t column, std::size_t step) const;
   void check(bool converged, int worker) const;
 

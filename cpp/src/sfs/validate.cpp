@@ -23,44 +23,49 @@ class ValueCheck {
     for (std::size_t i = 0; i < deme.epochs.size(); ++i) {
       const Epoch& epoch = deme.epochs[i];
       const double end = at(epoch.end_time);
-      require<ModelError>(end >= 0 && end < start, "deme ", deme.name, ", epoch ", i, ": the end time (", end,
-              ") must be at least 0 and below the start time (", start, ")");
+      require<ModelError>(end >= 0 && end < start, "deme ", deme.name, ", epoch ", i,
+                          ": the end time (", end,
+                          ") must be at least 0 and below the start time (", start, ")");
       for (const double size : {at(epoch.start_size), at(epoch.end_size)}) {
-        require<ModelError>(size >= kLeastSize && size <= kMostSize, "deme ", deme.name, ", epoch ", i,
-                ": the size (", size, ") must lie between ", kLeastSize, " and ", kMostSize);
+        require<ModelError>(size >= kLeastSize && size <= kMostSize, "deme ", deme.name, ", epoch ",
+                            i, ": the size (", size, ") must lie between ", kLeastSize, " and ",
+                            kMostSize);
       }
-      require<ModelError>(std::isfinite(start) || at(epoch.start_size) == at(epoch.end_size), "deme ",
-              deme.name, ": an epoch with no start must have a constant size");
+      require<ModelError>(std::isfinite(start) || at(epoch.start_size) == at(epoch.end_size),
+                          "deme ", deme.name, ": an epoch with no start must have a constant size");
       start = end;
     }
     for (const int ancestor : deme.ancestors) {
       require<ModelError>(lives(ancestor, at(deme.start_time)), "deme ", deme.name, " starts at ",
-              at(deme.start_time), ", when its ancestor ", name(ancestor), " does not exist");
+                          at(deme.start_time), ", when its ancestor ", name(ancestor),
+                          " does not exist");
     }
     const double total = share(deme.proportions, "deme ", deme.name);
-    require<ModelError>(deme.ancestors.empty() || std::abs(total - 1) <= kSumSlack, "deme ", deme.name,
-            ": the proportions sum to ", total, ", not 1");
+    require<ModelError>(deme.ancestors.empty() || std::abs(total - 1) <= kSumSlack, "deme ",
+                        deme.name, ": the proportions sum to ", total, ", not 1");
   }
 
   void pulse(const Pulse& pulse) const {
     const double time = at(pulse.time);
     const Deme& dest = demography_.demes[pulse.dest];
-    require<ModelError>(time > at(dest.epochs.back().end_time) && time <= at(dest.start_time), "a pulse into ",
-            dest.name, " at ", time, " falls outside that deme's lifetime");
+    require<ModelError>(time > at(dest.epochs.back().end_time) && time <= at(dest.start_time),
+                        "a pulse into ", dest.name, " at ", time,
+                        " falls outside that deme's lifetime");
     for (const int source : pulse.sources) {
       require<ModelError>(lives(source, time), "a pulse into ", dest.name, " at ", time,
-              " falls outside the lifetime of its source ", name(source));
+                          " falls outside the lifetime of its source ", name(source));
     }
     const double total = share(pulse.proportions, "a pulse into ", dest.name);
-    require<ModelError>(total <= 1 + kSumSlack, "a pulse into ", dest.name, ": the proportions sum to ", total,
-            ", more than 1");
+    require<ModelError>(total <= 1 + kSumSlack, "a pulse into ", dest.name,
+                        ": the proportions sum to ", total, ", more than 1");
   }
 
   void migration(const Migration& migration) const {
     const auto [recent, ancient] = migration_period(demography_, migration, parameters_);
     const double end = at(*recent), start = at(*ancient), rate = at(migration.rate);
     const auto rule = [&](bool holds, const auto&... cause) {
-      require<ModelError>(holds, "migration from ", name(migration.source), " to ", name(migration.dest), ": ", cause...);
+      require<ModelError>(holds, "migration from ", name(migration.source), " to ",
+                          name(migration.dest), ": ", cause...);
     };
     rule(rate >= 0 && rate <= 1, "the rate (", rate, ") must lie between 0 and 1");
     rule(end < start, "the end time (", end, ") must be below the start time (", start, ")");
@@ -72,8 +77,9 @@ class ValueCheck {
 
   void sample(const Sample& sample) const {
     if (!sample.time) return;
-    require<ModelError>(lives(sample.deme, at(*sample.time)), "deme ", name(sample.deme), " is sampled ",
-            at(*sample.time), " generations ago, when it does not exist");
+    require<ModelError>(lives(sample.deme, at(*sample.time)), "deme ", name(sample.deme),
+                        " is sampled ", at(*sample.time),
+                        " generations ago, when it does not exist");
   }
 
  private:
@@ -85,12 +91,13 @@ class ValueCheck {
     return time >= at(deme.epochs.back().end_time) && time < at(deme.start_time);
   }
 
-  double share(const std::vector<Quantity>& proportions, const char* kind, const std::string& name) const {
+  double share(const std::vector<Quantity>& proportions, const char* kind,
+               const std::string& name) const {
     double total = 0;
     for (const Quantity& proportion : proportions) {
       const double value = at(proportion);
-      require<ModelError>(value >= -kSumSlack && value <= 1 + kSumSlack, kind, name, ": the proportion ", value,
-              " must lie between 0 and 1");
+      require<ModelError>(value >= -kSumSlack && value <= 1 + kSumSlack, kind, name,
+                          ": the proportion ", value, " must lie between 0 and 1");
       total += value;
     }
     return total;
@@ -104,7 +111,8 @@ class ValueCheck {
 
 void check_quantity(const Quantity& quantity, int parameter_count) {
   for (const auto& [index, weight] : quantity.terms) {
-    require<ModelError>(index >= 0 && index < parameter_count, "parameter index ", index, " is not below ", parameter_count);
+    require<ModelError>(index >= 0 && index < parameter_count, "parameter index ", index,
+                        " is not below ", parameter_count);
   }
 }
 
@@ -113,12 +121,15 @@ void check_structure(const Demography& demography, const std::vector<Sample>& sa
     (check_quantity(quantities, demography.parameter_count), ...);
   };
   const auto check_deme = [&](int deme) {
-    require<ModelError>(deme >= 0 && deme < std::ssize(demography.demes), "there is no deme with index ", deme);
+    require<ModelError>(deme >= 0 && deme < std::ssize(demography.demes),
+                        "there is no deme with index ", deme);
   };
-  const auto check_sources = [&](const std::vector<int>& sources, const std::vector<Quantity>& proportions, int dest) {
+  const auto check_sources = [&](const std::vector<int>& sources,
+                                 const std::vector<Quantity>& proportions, int dest) {
     check_deme(dest);
     const std::string& name = demography.demes[dest].name;
-    require<ModelError>(sources.size() == proportions.size(), "deme ", name, " needs one proportion for each source or ancestor");
+    require<ModelError>(sources.size() == proportions.size(), "deme ", name,
+                        " needs one proportion for each source or ancestor");
     for (std::size_t i = 0; i < sources.size(); ++i) {
       check_deme(sources[i]);
       check(proportions[i]);
@@ -129,12 +140,14 @@ void check_structure(const Demography& demography, const std::vector<Sample>& sa
   for (int i = 0; i < std::ssize(demography.demes); ++i) {
     const Deme& deme = demography.demes[i];
     require<ModelError>(!deme.epochs.empty(), "deme ", deme.name, " has no epochs");
-    require<ModelError>(deme.ancestors.empty() == std::isinf(deme.start_time.constant), "deme ", deme.name,
-            " must have either ancestors or an infinite start time");
-    require<ModelError>(i == 0 || !deme.ancestors.empty(), "demes ", demography.demes[0].name, " and ",
-            deme.name, " both have no ancestors: graphs with several roots are not supported");
-    require<ModelError>(std::ranges::all_of(deme.ancestors, [&](int ancestor) { return ancestor < i; }),
-            "deme ", deme.name, " is listed before an ancestor");
+    require<ModelError>(deme.ancestors.empty() == std::isinf(deme.start_time.constant), "deme ",
+                        deme.name, " must have either ancestors or an infinite start time");
+    require<ModelError>(i == 0 || !deme.ancestors.empty(), "demes ", demography.demes[0].name,
+                        " and ", deme.name,
+                        " both have no ancestors: graphs with several roots are not supported");
+    require<ModelError>(
+        std::ranges::all_of(deme.ancestors, [&](int ancestor) { return ancestor < i; }), "deme ",
+        deme.name, " is listed before an ancestor");
     check_sources(deme.ancestors, deme.proportions, i);
     check(deme.start_time);
     for (const Epoch& epoch : deme.epochs) check(epoch.end_time, epoch.start_size, epoch.end_size);
@@ -159,7 +172,8 @@ void check_structure(const Demography& demography, const std::vector<Sample>& sa
 void check_values(const Demography& demography, const std::vector<Sample>& samples,
                   std::span<const double> parameters) {
   require<InputError>(std::ssize(parameters) == demography.parameter_count, "the model has ",
-                      demography.parameter_count, " parameters, but ", parameters.size(), " values were given");
+                      demography.parameter_count, " parameters, but ", parameters.size(),
+                      " values were given");
   const ValueCheck check(demography, parameters);
   for (const Deme& deme : demography.demes) check.deme(deme);
   for (const Pulse& pulse : demography.pulses) check.pulse(pulse);
@@ -168,16 +182,20 @@ void check_values(const Demography& demography, const std::vector<Sample>& sampl
 }
 
 void check_cells(const Cells& cells, std::size_t samples) {
-  require<InputError>(cells.derived.size() % samples == 0 &&
-                          (cells.sizes.size() == samples || cells.sizes.size() == cells.derived.size()),
-                      "a table of cells must have a column for each of the ", samples, " samples");
+  require<InputError>(
+      cells.derived.size() % samples == 0 &&
+          (cells.sizes.size() == samples || cells.sizes.size() == cells.derived.size()),
+      "a table of cells must have a column for each of the ", samples, " samples");
   for (const int size : cells.sizes) {
-    require<LimitError>(size <= kMostChromosomes, "a sample has ", size, " chromosomes; the limit is ", kMostChromosomes);
+    require<LimitError>(size <= kMostChromosomes, "a sample has ", size,
+                        " chromosomes; the limit is ", kMostChromosomes);
   }
   for (std::size_t cell = 0; cell < cells.derived.size() / samples; ++cell) {
     for (std::size_t i = 0; i < samples; ++i) {
-      const int derived = cells.derived_of(cell, samples)[i], size = cells.sizes_of(cell, samples)[i];
-      require<InputError>(derived >= 0 && derived <= size, "cell ", cell, " has ", derived, " derived alleles in a sample of ", size);
+      const int derived = cells.derived_of(cell, samples)[i],
+                size = cells.sizes_of(cell, samples)[i];
+      require<InputError>(derived >= 0 && derived <= size, "cell ", cell, " has ", derived,
+                          " derived alleles in a sample of ", size);
     }
   }
 }

@@ -17,7 +17,8 @@ std::string text(const Parts&... parts) {
 /// Throws a Failure with the message unless the rule holds.
 template <class Failure, class... Parts>
 void require(bool rule, const Parts&... message) {
-  if (!rule) [[unlikely]] throw Failure(text(message...));
+  if (!rule) [[unlikely]]
+    throw Failure(text(message...));
 }
 
 /// A number to three significant digits.

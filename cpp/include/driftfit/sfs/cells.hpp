@@ -15,10 +15,12 @@ struct Cells {
   /// The derived alleles among them: a row for each cell.
   std::vector<std::int32_t> derived;
 
-  [[nodiscard]] std::span<const std::int32_t> sizes_of(std::size_t cell, std::size_t samples) const {
+  [[nodiscard]] std::span<const std::int32_t> sizes_of(std::size_t cell,
+                                                       std::size_t samples) const {
     return {sizes.data() + (sizes.size() == samples ? 0 : cell * samples), samples};
   }
-  [[nodiscard]] std::span<const std::int32_t> derived_of(std::size_t cell, std::size_t samples) const {
+  [[nodiscard]] std::span<const std::int32_t> derived_of(std::size_t cell,
+                                                         std::size_t samples) const {
     return {derived.data() + cell * samples, samples};
   }
   [[nodiscard]] bool polymorphic(std::size_t cell, std::size_t samples) const {

@@ -133,7 +133,8 @@ void tiles(const Pointers& p, Layout& layout, bool accumulate) {
 template <int W, Form F>
 [[gnu::always_inline]] inline void stream(const Pointers& p, const Layout& layout, Index depth,
                                           bool accumulate) {
-  const Index *scalar_at = layout.depth.at[layout.scalar], *vector_at = layout.depth.at[layout.vector];
+  const Index *scalar_at = layout.depth.at[layout.scalar],
+              *vector_at = layout.depth.at[layout.vector];
   const auto step = [&](int operand) { return W == 1 ? layout.along.step[operand] : 1; };
   const auto add_terms = [&](Vector<W> total, Index v) {
     const double* const vector = p.vector + v * step(layout.vector);
@@ -175,8 +176,9 @@ void run(const Contraction<double>& job, Layout& layout) {
     if (layout.batch.size() == 1 && layout.depth.size() == 1) {  // one vector operation a term
       layout.depth.load(0);
       for (Index r = terms.begin; r < terms.end; ++r) {
-        stream<W, F>(pointers(terms.offset(kOut, r), terms.offset(scalar, r), terms.offset(vector, r)),
-                     layout, 1, job.accumulate);
+        stream<W, F>(
+            pointers(terms.offset(kOut, r), terms.offset(scalar, r), terms.offset(vector, r)),
+            layout, 1, job.accumulate);
       }
       return;
     }
@@ -185,7 +187,8 @@ void run(const Contraction<double>& job, Layout& layout) {
   for (Index unit = 0; unit < units; ++unit) {
     const Index term = layout.by_runs ? terms.runs[unit] : terms.begin + unit;
     if (layout.by_runs) {
-      (terms.shared == kOut ? layout.depth : layout.rows).set_run(terms, term, terms.runs[unit + 1]);
+      (terms.shared == kOut ? layout.depth : layout.rows)
+          .set_run(terms, term, terms.runs[unit + 1]);
     }
     Index base[3];
     for (int operand = 0; operand < 3; ++operand) {
@@ -203,7 +206,8 @@ void run(const Contraction<double>& job, Layout& layout) {
       } else {
         for (Index k = 0; k < layout.depth.size(); k += Offsets::kBlock) {
           const Index depth = layout.depth.load(k);
-          for (Index b = 0; b < length; ++b) stream<W, F>(at(b), layout, depth, job.accumulate || k > 0);
+          for (Index b = 0; b < length; ++b)
+            stream<W, F>(at(b), layout, depth, job.accumulate || k > 0);
         }
       }
     }
@@ -216,10 +220,14 @@ void run_at_width(const Contraction<double>& job, Layout& layout, Index most) {
     if (most < W) return run_at_width<W / 2>(job, layout, most);
   }
   switch (layout.form) {
-    case Form::kTiles: return run<W, Form::kTiles>(job, layout);
-    case Form::kScaled: return run<W, Form::kScaled>(job, layout);
-    case Form::kPointwise: return run<W, Form::kPointwise>(job, layout);
-    case Form::kDot: return run<W, Form::kDot>(job, layout);
+    case Form::kTiles:
+      return run<W, Form::kTiles>(job, layout);
+    case Form::kScaled:
+      return run<W, Form::kScaled>(job, layout);
+    case Form::kPointwise:
+      return run<W, Form::kPointwise>(job, layout);
+    case Form::kDot:
+      return run<W, Form::kDot>(job, layout);
   }
 }
 
@@ -234,11 +242,14 @@ const Loop* choose(const Nest& nest, Layout& layout) {
   if (dense_out != nullptr && (dense_out->step[kLeft] == 0) != (dense_out->step[kRight] == 0)) {
     if (dense_out->step[kRight] == 0) std::swap(layout.scalar, layout.vector);
     const Terms& terms = nest.terms;
-    const Index mean_run = terms.runs.empty() ? 1 : (terms.end - terms.begin) / (std::ssize(terms.runs) - 1);
+    const Index mean_run =
+        terms.runs.empty() ? 1 : (terms.end - terms.begin) / (std::ssize(terms.runs) - 1);
     Index reuse = 1, depth = 1;
     for (const Loop& loop : nest.loops) {
-      if (loop.step[kOut] == 0) depth *= loop.extent;
-      else if (loop.step[layout.vector] == 0) reuse *= loop.extent;
+      if (loop.step[kOut] == 0)
+        depth *= loop.extent;
+      else if (loop.step[layout.vector] == 0)
+        reuse *= loop.extent;
     }
     const Index work = reuse * depth * dense_out->extent;
     const bool by_runs = !terms.runs.empty() && terms.shared != layout.scalar &&
@@ -247,14 +258,17 @@ const Loop* choose(const Nest& nest, Layout& layout) {
     const bool dense = dense_out->step[layout.vector] == 1;
     if (dense || reuse >= 4) {
       layout.by_runs = by_runs;
-      layout.form = by_runs || !dense || work >= 128 || (reuse > 1 && depth > 1) ? Form::kTiles : Form::kScaled;
+      layout.form = by_runs || !dense || work >= 128 || (reuse > 1 && depth > 1) ? Form::kTiles
+                                                                                 : Form::kScaled;
       return dense_out;
     }
   } else if (dense_out != nullptr && dense_out->step[kLeft] == 1 && dense_out->step[kRight] == 1) {
     layout.form = Form::kPointwise;
     return dense_out;
   }
-  const Loop* const along = dense_sum != nullptr ? dense_sum : dense_out != nullptr ? dense_out : longest;
+  const Loop* const along = dense_sum != nullptr   ? dense_sum
+                            : dense_out != nullptr ? dense_out
+                                                   : longest;
   layout.form = along == nullptr || along->step[kOut] == 0 ? Form::kDot : Form::kPointwise;
   return along;
 }

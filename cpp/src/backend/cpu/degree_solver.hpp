@@ -25,7 +25,8 @@ class DegreeSolver {
   Neighbour* neighbours;  ///< [mode][flow]; a missing one has rate 0
 
   /// Takes `size` x (12 + flows) stages of scratch. `weights` may be null, for 1.
-  DegreeSolver(const MigrationStep& step, Stages* scratch, Index size, const float* weights, bool transposed)
+  DegreeSolver(const MigrationStep& step, Stages* scratch, Index size, const float* weights,
+               bool transposed)
       : known(scratch),
         neighbours(reinterpret_cast<Neighbour*>(scratch + 12 * size)),
         missed_(scratch + size),
@@ -45,12 +46,14 @@ class DegreeSolver {
     const double early = missed_[mode].at[1], late = missed_[mode].at[kStages - 2];
     const double typical = (early + late) / 2;
     const auto bits = std::bit_cast<std::uint64_t>(typical + leaving + Radau::kLeastShift);
-    const std::uint64_t bin = std::min<std::uint64_t>(((bits + (1ULL << (kDropped - 1))) >> kDropped) - kFirst, kLast);
+    const std::uint64_t bin =
+        std::min<std::uint64_t>(((bits + (1ULL << (kDropped - 1))) >> kDropped) - kFirst, kLast);
     const double tabulated = std::bit_cast<double>((bin + kFirst) << kDropped) - Radau::kLeastShift;
     (Lanes::all(tabulated - leaving) - drift).to(missed_[mode]);
     const double weight = weights_ == nullptr ? 1 : weights_[mode];
     own_[mode] = {resolvents_ + bin * 2 * kStages, weight * weight};
-    lagged_ += weight * (leaving + std::abs(early - late) + std::abs(tabulated - leaving - typical));
+    lagged_ +=
+        weight * (leaving + std::abs(early - late) + std::abs(tabulated - leaving - typical));
     held_ += weight * (4 + typical);
   }
 
@@ -110,7 +113,8 @@ class DegreeSolver {
 
   [[nodiscard]] double weighted_square(const Stages* stages) const {
     Lanes squares{};
-    for (Index i = 0; i < size_; ++i) squares += own_[i].square_weight * (Lanes::of(stages[i]) * Lanes::of(stages[i]));
+    for (Index i = 0; i < size_; ++i)
+      squares += own_[i].square_weight * (Lanes::of(stages[i]) * Lanes::of(stages[i]));
     return squares.total();
   }
 
@@ -135,9 +139,9 @@ class DegreeSolver {
     for (int iteration = 0; iteration < kMostIterations; ++iteration) {
       sweep<false>(v);
       const double alpha = rho / total([&](Index i) {
-        (at(p, i) - at(v, i)).to(v[i]);
-        return at(v, i) * at(shadow, i);
-      });
+                             (at(p, i) - at(v, i)).to(v[i]);
+                             return at(v, i) * at(shadow, i);
+                           });
       if (!std::isfinite(alpha)) return;
       for (Index i = 0; i < size_; ++i) {
         const Lanes half = at(r, i) - alpha * at(v, i);
@@ -155,7 +159,8 @@ class DegreeSolver {
       });
       // Sleijpen and van der Vorst's (1995) least angle keeps the recurrence accurate.
       const double least = 0.7 * std::sqrt(tt.total() * rr.total());
-      const double omega = tt.total() > 0 ? std::copysign(std::max(std::abs(tr), least), tr) / tt.total() : 0;
+      const double omega =
+          tt.total() > 0 ? std::copysign(std::max(std::abs(tr), least), tr) / tt.total() : 0;
       const double next_rho = total([&](Index i) {
         (alpha * at(p, i) + omega * at(r, i)).add_to(stages[i]);
         (at(r, i) - omega * at(t, i)).to(r[i]);

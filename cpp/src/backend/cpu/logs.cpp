@@ -10,7 +10,8 @@ double weighted_logs(const double* weights, const double* values, Index count) {
   using Block = Eigen::Array<double, kBlock, 1>;
   Block total = Block::Zero();
   Index done = 0;
-  for (; done + kBlock <= count; done += kBlock) total += Block::Map(weights + done) * Block::Map(values + done).log();
+  for (; done + kBlock <= count; done += kBlock)
+    total += Block::Map(weights + done) * Block::Map(values + done).log();
   for (Index i = done; i < count; ++i) total[i - done] += weights[i] * std::log(values[i]);
   return total.sum();
 }

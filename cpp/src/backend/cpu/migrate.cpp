@@ -15,11 +15,16 @@ class Terms {
   };
 
   explicit Terms(const MigrationStep& step)
-      : demes(step.set->demes), flows(std::ssize(step.set->flows)), size(step.set->size()),
-        set_(*step.set), rates_(step.rates), sums_(step.scratch) {
+      : demes(step.set->demes),
+        flows(std::ssize(step.set->flows)),
+        size(step.set->size()),
+        set_(*step.set),
+        rates_(step.rates),
+        sums_(step.scratch) {
     for (int k = 0; k < std::ssize(set_.degree_starts); ++k) {
       const double mode = k;
-      by_mode_.push_back({mode, mode * (mode - 1) / 4, 2 * mode - 1, (mode + 1) / (2 * mode + 1), (mode - 2) / (2 * mode - 3)});
+      by_mode_.push_back({mode, mode * (mode - 1) / 4, 2 * mode - 1, (mode + 1) / (2 * mode + 1),
+                          (mode - 2) / (2 * mode - 3)});
     }
     std::fill_n(sums_ + size * demes, demes, Stages{});
   }
@@ -28,11 +33,17 @@ class Terms {
 
   [[nodiscard]] Stages* spare_scratch() const { return sums_ + (size + 1) * demes; }
   [[nodiscard]] double rate(Index flow) const { return rates_[1 + flow]; }
-  [[nodiscard]] const ModeSet::Links& links(Index mode, Index flow) const { return set_.links[mode * flows + flow]; }
+  [[nodiscard]] const ModeSet::Links& links(Index mode, Index flow) const {
+    return set_.links[mode * flows + flow];
+  }
   [[nodiscard]] Stages& sum(Index mode, Index deme) const { return sums_[mode * demes + deme]; }
-  [[nodiscard]] Stages& sum_below(Index mode, Index deme) const { return sum(set_.two_below[mode * demes + deme], deme); }
+  [[nodiscard]] Stages& sum_below(Index mode, Index deme) const {
+    return sum(set_.two_below[mode * demes + deme], deme);
+  }
   [[nodiscard]] double decay(Index mode, Index deme) const { return of(mode, deme).decay; }
-  [[nodiscard]] double lineages(Index mode, Index flow) const { return of(mode, set_.flows[flow].dest).lineages; }
+  [[nodiscard]] double lineages(Index mode, Index flow) const {
+    return of(mode, set_.flows[flow].dest).lineages;
+  }
 
   [[nodiscard]] Factors factors(Index mode, Index flow) const {
     const double slope = of(mode, set_.flows[flow].dest).slope;
@@ -42,7 +53,8 @@ class Terms {
 
   [[nodiscard]] Lanes drift(Index mode) const {
     Lanes total{};
-    for (Index deme = 0; deme < demes; ++deme) total += decay(mode, deme) * Lanes::of(rates_ + 1 + flows + deme * kStages);
+    for (Index deme = 0; deme < demes; ++deme)
+      total += decay(mode, deme) * Lanes::of(rates_ + 1 + flows + deme * kStages);
     return total;
   }
 
@@ -56,7 +68,8 @@ class Terms {
 
   [[nodiscard]] Lanes whole_flow(Index mode, Index flow, const Stages* stages) const {
     const Factors factor = factors(mode, flow);
-    return from_below(mode, flow, factor) + factor.moved * Lanes::of(stages[links(mode, flow).moved]) -
+    return from_below(mode, flow, factor) +
+           factor.moved * Lanes::of(stages[links(mode, flow).moved]) -
            lineages(mode, flow) * Lanes::of(stages[mode]);
   }
 
@@ -71,7 +84,9 @@ class Terms {
     double lineages, decay, slope, up, down;  // 2u b_k = up b_{k+1} + down b_{k-1}
   };
 
-  [[nodiscard]] const ByMode& of(Index mode, Index deme) const { return by_mode_[set_.modes[mode * demes + deme]]; }
+  [[nodiscard]] const ByMode& of(Index mode, Index deme) const {
+    return by_mode_[set_.modes[mode * demes + deme]];
+  }
 
   const ModeSet& set_;
   const double* rates_;
@@ -99,7 +114,8 @@ bool solve(const MigrationStep& step, const double* start, const Stages* forcing
         leaving += terms.rate(flow) * terms.lineages(mode, flow);
         const Index moved = terms.links(mode, flow).moved;
         const bool linked = moved < terms.size;
-        solver.neighbours[i * terms.flows + flow] = {terms.rate(flow) * factor.moved * linked, (moved - first) * linked};
+        solver.neighbours[i * terms.flows + flow] = {terms.rate(flow) * factor.moved * linked,
+                                                     (moved - first) * linked};
       }
       known.to(solver.known[i]);
       solver.set_decay(i, terms.drift(mode), leaving);
@@ -119,7 +135,8 @@ bool solve_transposed(const MigrationStep& step, double* adjoint, Stages* stages
   const Lanes start_weights = Lanes::of(step.radau->start);
   const Lanes last_stage = Lanes::of(Stages{{0, 0, 0, 0, 0, 0, 0, 1}});
   double magnitude = 0;
-  for (Index mode = 0; mode < terms.size; ++mode) magnitude = std::max(magnitude, std::abs(adjoint[mode]) / kStages);
+  for (Index mode = 0; mode < terms.size; ++mode)
+    magnitude = std::max(magnitude, std::abs(adjoint[mode]) / kStages);
   for (std::size_t degree = set.degree_starts.size() - 1; degree-- > 0;) {
     const Index first = set.degree_starts[degree], count = set.degree_starts[degree + 1] - first;
     DegreeSolver solver(step, terms.spare_scratch(), count, nullptr, true);
@@ -135,7 +152,8 @@ bool solve_transposed(const MigrationStep& step, double* adjoint, Stages* stages
         leaving += terms.rate(flow) * terms.lineages(mode, flow);
         const Index moved = terms.links(mode, flow).moved;
         const Index slot = moved < terms.size ? moved - first : count;  // the spare row
-        solver.neighbours[slot * terms.flows + flow] = {terms.rate(flow) * terms.factors(mode, flow).moved, i};
+        solver.neighbours[slot * terms.flows + flow] = {
+            terms.rate(flow) * terms.factors(mode, flow).moved, i};
       }
       known.to(solver.known[i]);
       solver.set_decay(i, terms.drift(mode), leaving);
@@ -162,9 +180,11 @@ bool solve_transposed(const MigrationStep& step, double* adjoint, Stages* stages
 void apply(const MigrationStep& step, const Stages* stages, Stages* forcing) {
   const Terms terms(step);
   const double mutations = step.mutations ? step.rates[0] : 0;
-  const bool flowing = std::any_of(step.rates + 1, step.rates + 1 + terms.flows, [](double rate) { return rate != 0; });
+  const bool flowing = std::any_of(step.rates + 1, step.rates + 1 + terms.flows,
+                                   [](double rate) { return rate != 0; });
   for (Index mode = 0; mode < terms.size; ++mode) {
-    Lanes total = Lanes::all(mutations * step.set->influx[mode]) - terms.drift(mode) * Lanes::of(stages[mode]);
+    Lanes total = Lanes::all(mutations * step.set->influx[mode]) -
+                  terms.drift(mode) * Lanes::of(stages[mode]);
     if (flowing) {
       for (Index flow = 0; flow < terms.flows; ++flow) {
         if (terms.rate(flow) != 0) total += terms.rate(flow) * terms.whole_flow(mode, flow, stages);
@@ -175,7 +195,8 @@ void apply(const MigrationStep& step, const Stages* stages, Stages* forcing) {
   }
 }
 
-void add_rate_gradient(const MigrationStep& step, const Stages* stages, const Stages* adjoint_stages, double* gradient) {
+void add_rate_gradient(const MigrationStep& step, const Stages* stages,
+                       const Stages* adjoint_stages, double* gradient) {
   const Terms terms(step);
   Stages* const by_flow = terms.spare_scratch();
   std::vector<Stages> by_deme(terms.demes);
@@ -184,13 +205,17 @@ void add_rate_gradient(const MigrationStep& step, const Stages* stages, const St
   for (Index mode = 0; mode < terms.size; ++mode) {
     const Lanes adjoint = Lanes::of(adjoint_stages[mode]), both = adjoint * Lanes::of(stages[mode]);
     by_length += static_cast<double>(step.set->influx[mode]) * adjoint;
-    for (Index flow = 0; flow < terms.flows; ++flow) (adjoint * terms.whole_flow(mode, flow, stages)).add_to(by_flow[flow]);
-    for (Index deme = 0; deme < terms.demes; ++deme) (terms.decay(mode, deme) * both).add_to(by_deme[deme]);
+    for (Index flow = 0; flow < terms.flows; ++flow)
+      (adjoint * terms.whole_flow(mode, flow, stages)).add_to(by_flow[flow]);
+    for (Index deme = 0; deme < terms.demes; ++deme)
+      (terms.decay(mode, deme) * both).add_to(by_deme[deme]);
     terms.update_sums(mode, stages);
   }
   if (step.mutations) gradient[0] += by_length.total();
-  for (Index flow = 0; flow < terms.flows; ++flow) gradient[1 + flow] += Lanes::of(by_flow[flow]).total();
-  for (Index i = 0; i < terms.demes * kStages; ++i) gradient[1 + terms.flows + i] -= by_deme[i / kStages].at[i % kStages];
+  for (Index flow = 0; flow < terms.flows; ++flow)
+    gradient[1 + flow] += Lanes::of(by_flow[flow]).total();
+  for (Index i = 0; i < terms.demes * kStages; ++i)
+    gradient[1 + terms.flows + i] -= by_deme[i / kStages].at[i % kStages];
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ std::array<Exact, kStages> radau_times() {
       return current > previous;
     };
     const Exact angle = std::acos(Exact{-1}) / kStages;
-    Exact low = -std::cos(angle * (i - Exact{0.25})), high = -std::cos(angle * (i + Exact{0.75}));
+    Exact low = -std::cos(angle * (i + Exact{0.25})), high = -std::cos(angle * (i + Exact{1.25}));
     for (int halving = 0; halving < 70; ++halving) {
       const Exact middle = (low + high) / 2;
       (positive(middle) == positive(low) ? low : high) = middle;

@@ -62,7 +62,7 @@ class DegreeSolver {
   bool solve(Stages* stages, double tolerance, double& magnitude) {
     constexpr double kSlow = 4, kRounding = 2e-15;
     constexpr int kMostRounds = 400;
-    const double error_per_change = lagged_ / held_;
+    const double error_per_change = std::max(lagged_ / held_, kRounding);
     double change = sweep<true>(stages);
     const double own = std::sqrt(weighted_square(stages) / kStages);
     magnitude = std::max(magnitude, own);

@@ -17,6 +17,8 @@ _DONE = 1e-4  # the gain in log-likelihood that is not worth a step
 _NEARLY_DONE = 0.02  # the promised gain that may be left when no step delivers it
 _FLOOR_MATTERS = 0.01
 _MAX_RADIUS = 3.0
+_GOOD_SHARE = 0.6  # of the expected gain, which earns a step a wider radius
+_BENDS = 2
 _SHORT_STEP = 0.3  # over which the curvature is taken to be constant
 
 
@@ -101,7 +103,8 @@ class _Search:
             if expected < _DONE / 1000:
                 break
             loglik = self._value(self.u + step)
-            if loglik <= self.loglik and len((walls := self._kinks_crossed(step)).rows):
+            walls = self._kinks_crossed(step)
+            if loglik <= self.loglik and len(walls.rows):
                 allowed = allowed.joined(walls)
                 if (promised := self._promised_gain(allowed)) >= _DONE:
                     continue  # slide along the kink
@@ -111,10 +114,14 @@ class _Search:
                     return None
                 allowed = self._space.allowed
                 promised = self._promised_gain(allowed)
-            elif loglik > self.loglik:
-                self._resize(step, (loglik - self.loglik) / expected)
-                if self._move(*self._extended(step, loglik, allowed)):
-                    return None
+            else:
+                tried, loglik = self._bent(step, loglik, expected, allowed)
+                if loglik > self.loglik:
+                    self._resize(step, (loglik - self.loglik) / expected)
+                    if tried is step:
+                        tried, loglik = self._extended(step, loglik, allowed)
+                    if self._move(tried, loglik):
+                        return None
             self._radius = float(np.linalg.norm(step)) / 4
             self._use_misfit, curvature = False, self._information
         return promised
@@ -123,8 +130,29 @@ class _Search:
         length = float(np.linalg.norm(step))
         if delivered < 0.25:
             self._radius = length / 2
-        elif delivered > 0.6:
+        elif delivered > _GOOD_SHARE:
             self._radius = min(max(self._radius, 2 * length), _MAX_RADIUS)
+
+    def _bent(
+        self, step: Floats, loglik: float, expected: float, allowed: Halfspaces
+    ) -> tuple[Floats, float]:
+        """A long, straight step falls off a curved ridge. Short ones from there lead back up."""
+        length = float(np.linalg.norm(step))
+        if length < 0.75 * self._radius or math.isinf(loglik):
+            return step, loglik
+        for _ in range(_BENDS):
+            if loglik - self.loglik > _GOOD_SHARE * expected:
+                break
+            u = self.u + step
+            try:
+                _, gradient, information = self._derivatives(u)
+            except (LimitError, ModelError):
+                break
+            bend = best_step(gradient, information, allowed.rows, allowed.slack(u), length / 4)
+            if (other := self._value(u + bend)) <= loglik:
+                break
+            step, loglik = step + bend, other
+        return step, loglik
 
     def _extended(self, step: Floats, loglik: float, allowed: Halfspaces) -> tuple[Floats, float]:
         """A value costs far less than an iteration, so try the top of the parabola along a step."""

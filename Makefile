@@ -2,6 +2,7 @@
 #
 #   make demo     fit a bundled example
 #   make test     run the C++ and Python tests
+#   make sanitize run the C++ tests under AddressSanitizer and UBSan
 #   make lint     check format, style and types
 #   make bench    print the benchmarks; choose some with, say, ARGS="sfs --peers moments"
 
@@ -11,20 +12,21 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 TREE := build/cmake
+SANITIZED := build/sanitize
 
 export PATH := $(BIN):$(PATH)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 unexport PYTHONPATH
 
 SOURCES := CMakeLists.txt $(shell find cpp python third_party -name __pycache__ -prune -o -print)
-CPP_FILES := $(shell find cpp tests -name '*.cpp' -o -name '*.hpp')
+CPP_FILES := $(shell find cpp tests -name '*.cpp' -o -name '*.hpp' -o -name '*.cu')
 
 PIP := "$(BIN)/python" -m pip --disable-pip-version-check install --quiet
 # Prints the list of requirements that $(1) selects from pyproject.toml.
 requirements = "$(BIN)/python" -c \
   "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))$(1), sep='\n')"
 
-.PHONY: demo test lint bench clean configure-tests
+.PHONY: demo test sanitize lint bench clean configure-tests
 .NOTPARALLEL:
 
 demo: $(VENV)/installed
@@ -34,6 +36,13 @@ test: $(VENV)/extra-test configure-tests
 	"$(BIN)/cmake" --build $(TREE)
 	"$(BIN)/ctest" --test-dir $(TREE) --output-on-failure
 	"$(BIN)/pytest" -q $(ARGS)
+
+# The library alone, with no Python. Unoptimised, it builds in a fraction of the time.
+sanitize: $(VENV)/build-tools
+	"$(BIN)/cmake" -S . -B $(SANITIZED) -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Sanitize \
+	  -DDRIFTFIT_SANITIZE=ON -DDRIFTFIT_TESTS=ON -DDRIFTFIT_CUDA=OFF
+	"$(BIN)/cmake" --build $(SANITIZED)
+	"$(BIN)/ctest" --test-dir $(SANITIZED) --output-on-failure
 
 lint: $(VENV)/extra-lint configure-tests
 	"$(BIN)/ruff" check .
@@ -47,7 +56,7 @@ bench: $(VENV)/extra-bench
 	"$(BIN)/python" -m bench $(ARGS)
 
 clean:
-	rm -rf $(VENV) $(TREE)
+	rm -rf $(VENV) $(TREE) $(SANITIZED)
 
 configure-tests: $(VENV)/installed
 	"$(BIN)/cmake" -S . -B $(TREE) -DDRIFTFIT_TESTS=ON --log-level=WARNING

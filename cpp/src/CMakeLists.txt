@@ -1,6 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS backend/*.cpp support/*.cpp spectral/*.cpp sfs/*.cpp
   selection/*.cpp data/*.cpp)
 add_library(driftfit SHARED ${sources})
+add_library(driftfit::driftfit ALIAS driftfit)
+target_compile_features(driftfit PUBLIC cxx_std_20)
 target_include_directories(driftfit
   PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>" PRIVATE .)
 target_link_libraries(driftfit PRIVATE driftfit_third_party Threads::Threads)
@@ -28,7 +30,7 @@ function(add_kernel_module isa)
       "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/backend/cpu/exports.map")
   endif()
   target_link_libraries(driftfit PRIVATE ${target})
-  install(TARGETS ${target} LIBRARY DESTINATION lib)
+  install(TARGETS ${target} EXPORT driftfit LIBRARY DESTINATION lib)
 endfunction()
 
 add_kernel_module(baseline) # SSE2 on x86-64, NEON on aarch64
@@ -38,4 +40,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
 endif()
 
-install(TARGETS driftfit LIBRARY DESTINATION lib)
+install(TARGETS driftfit EXPORT driftfit LIBRARY DESTINATION lib INCLUDES DESTINATION include)
+install(DIRECTORY ../include/ DESTINATION include)
+install(EXPORT driftfit NAMESPACE driftfit:: FILE driftfitConfig.cmake
+  DESTINATION lib/cmake/driftfit)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(driftfitConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES "${CMAKE_CURRENT_BINARY_DIR}/driftfitConfigVersion.cmake"
+  DESTINATION lib/cmake/driftfit)

@@ -2,10 +2,12 @@
 
 import argparse
 import importlib
+import importlib.util
 import pkgutil
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
 import driftfit
 from driftfit.cli import commands
@@ -15,9 +17,23 @@ BAD_INPUT = 2
 INTERRUPTED = 130
 
 
+class _PrintCMakeFolder(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        extension = importlib.util.find_spec("driftfit._sfs")
+        assert extension is not None
+        print(Path(str(extension.origin)).parent / "lib" / "cmake" / "driftfit")
+        parser.exit()
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="driftfit", description=driftfit.__doc__)
     parser.add_argument("--version", action="version", version=driftfit.__version__)
+    parser.add_argument(
+        "--cmake-dir",
+        action=_PrintCMakeFolder,
+        nargs=0,
+        help="print the folder where CMake's find_package finds the C++ library, and exit",
+    )
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     for found in pkgutil.iter_modules(commands.__path__):
         module = importlib.import_module(f"{commands.__name__}.{found.name}")

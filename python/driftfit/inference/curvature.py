@@ -128,8 +128,12 @@ def curvature_at(
     scores = result.scores
     if like.mutation_rate is not None:  # then the number of SNPs is informative too
         scores = scores + result.total_score
-    gradients = counts @ (scores[:, free] * scales)
-    gradients -= gradients.mean(axis=0)
-    count = len(gradients)
-    variability = gradients.T @ gradients / (count - 1) * (count if source == "blocks" else 1)
+    scores = scores[:, free] * scales
+    gradients, count = counts @ scores, counts.shape[0]
+    if source == "blocks":
+        gradients -= gradients.mean(axis=0)
+        variability = gradients.T @ gradients * count / (count - 1)
+    else:  # about the data, as in dadi: replicates that are offset from it widen the errors
+        gradients -= observations.counts @ scores
+        variability = gradients.T @ gradients / count
     return Curvature(tuple(space.names), scales, information, variability, source, count)

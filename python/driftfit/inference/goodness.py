@@ -173,8 +173,8 @@ class _Judge:
             sums = totals - sums
         with np.errstate(invalid="ignore", divide="ignore"):
             ratios = sums[:, 0] / sums[:, 1]
-            spread = ratios.var() * (len(ratios) - 1) if source == "blocks" else ratios.var(ddof=1)
-        return math.sqrt(spread)
+            spread = np.mean((ratios - totals[0] / totals[1]) ** 2)
+        return math.sqrt(spread * (len(ratios) - 1) if source == "blocks" else spread)
 
     def _sum(self, terms: _Sum) -> _Divergence:
         weights = [weight for weight, _ in terms]

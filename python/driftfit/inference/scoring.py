@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.space import MARGIN, Halfspaces, SearchSpace
 from driftfit.inference.step import best_step
 from driftfit.jobs import Arrays, stop_if_cancelled
+
+if TYPE_CHECKING:
+    from driftfit import _sfs
 
 MAX_ITERATIONS = 300
 _DONE = 1e-4  # the gain in log-likelihood that is not worth a step
@@ -72,6 +76,7 @@ class _Search:
     def run(self, max_iterations: int, *, floor: bool) -> str:
         """Climb, and return what kept it from converging, if anything."""
         self._floor = floor
+        self._last: tuple[Floats, _sfs.Evaluation] | None = None  # a bend often ends where it began
         self.loglik, self._gradient, self._information = self._derivatives(self.u)
         # The information misses the part of the curvature that comes from a model's misfit.
         # Secants estimate that part, and it is used for as long as it predicts the gains better.
@@ -183,10 +188,10 @@ class _Search:
         """Step just across the nearest kink, to read the slope on its other side."""
         share = ((walls.slack(self.u) + 2 * MARGIN) / -(walls.rows @ step)).min()
         hop = min(share, 1) * step
-        loglik = self._value(self.u + hop)
-        if loglik < self.loglik - 100 * _DONE or not self._move(hop, loglik):
+        before, loglik = self.loglik, self._value(self.u + hop)
+        if loglik < before - 100 * _DONE or not self._move(hop, loglik):
             return False
-        self._hopped_at = loglik
+        self._hopped_at = max(before, loglik)
         self._misfit[:] = 0
         return True
 
@@ -234,7 +239,9 @@ class _Search:
 
     def _derivatives(self, u: Floats) -> tuple[float, Floats, Floats]:
         stop_if_cancelled()
-        result = self._native.evaluate(self._space.to_x(u), "information", self._floor)
+        if self._last is None or not np.array_equal(self._last[0], u):
+            self._last = u, self._native.evaluate(self._space.to_x(u), "information", self._floor)
+        result = self._last[1]
         free, slope = self._space.free, self._space.slope(u)
         gradient = result.gradient[free] * slope
         information = result.information[np.ix_(free, free)] * np.outer(slope, slope)

@@ -1,0 +1,46 @@
+import json
+import zipfile
+
+import demes
+import pytest
+
+import driftfit
+from driftfit.errors import InputError
+
+
+def test_a_saved_fit_loads_again_with_its_data(example_fit, tmp_path):
+    example_fit.save(tmp_path / "run.fit")
+    loaded = driftfit.load_fit(tmp_path / "run.fit")
+    assert loaded.to_dict() == example_fit.to_dict()
+    assert str(loaded) == str(example_fit)
+    assert loaded.likelihood.value(loaded.params) == example_fit.loglik
+    first, second = (driftfit.bootstrap(fit, 2).logliks for fit in (loaded, example_fit))
+    assert first.tolist() == second.tolist()
+
+
+def test_bootstraps_are_saved_too(split_fit, tmp_path):
+    data = split_fit.likelihood.data.replace(blocks=None).fold()
+    replicates = [data.replace(counts=data.counts**power) for power in (0.99, 1, 1.01)]
+    fit = driftfit.fit("isolation", data, bootstraps=replicates, starts=1)
+    fit.save(tmp_path / "run.fit")
+    loaded = driftfit.load_fit(tmp_path / "run.fit")
+    assert [s.segregating_sites for s in loaded.bootstraps] == [
+        s.segregating_sites for s in replicates
+    ]
+
+
+def test_the_written_graph_takes_the_same_parameter_file(example_fit, tmp_path):
+    example_fit.write_graph(tmp_path / "best.yaml")
+    assert demes.load(tmp_path / "best.yaml").isclose(example_fit.graph)
+    assert (
+        driftfit.Model(tmp_path / "best.yaml", driftfit.examples.PARAMS).initial
+        == example_fit.params
+    )
+
+
+@pytest.mark.parametrize(("index", "message"), [({"version": 2}, "version 2"), ({}, "damaged")])
+def test_newer_and_damaged_files_are_refused(tmp_path, index, message):
+    with zipfile.ZipFile(tmp_path / "run.fit", "w") as archive:
+        archive.writestr("fit.json", json.dumps(index))
+    with pytest.raises(InputError, match=f"run.fit: .*{message}"):
+        driftfit.load_fit(tmp_path / "run.fit")

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +22,10 @@ from driftfit.jobs import Arrays, Jobs, stop_if_cancelled
 from driftfit.model.options import not_among
 
 _REACH = 3.0  # standard errors to each side, in a grid that the user did not choose
-_PRECISION = 0.01  # of an interval's end, in standard errors
+_NEAR_THE_END = 0.03  # a miss from which one more secant finds an interval's end
+_FIRST_STEP = 1.0
+_MOST_REFITS = 30
+_RETRIES = 3
 
 
 @dataclass(frozen=True)
@@ -108,41 +112,73 @@ class _Side:
     drop: float  # in log-likelihood, at the end
 
 
+class _Point(NamedTuple):
+    distance: float  # from the estimate, in the search's coordinates
+    miss: float  # sqrt(drop / the drop at the end) - 1, which is nearly linear in the distance
+    x: Floats
+
+
 def _interval_end(
     like: Likelihood, held: dict[str, str], best: Floats, top: float, side: _Side
 ) -> Arrays:
-    """Walk outwards until the profile has dropped enough, then close in by false position."""
+    """Walk outwards until the profile has dropped enough, then close in by secants."""
     space = SearchSpace(like, held)
     column, index = space.names.index(side.name), like.names.index(side.name)
-    center = space.to_u(best)
-    limit = (space.upper if side.sign > 0 else space.lower)[column]
-    room = abs(space.to_u(np.where(np.arange(len(best)) == index, limit, best)) - center)[column]
-    inside, outside = (0.0, -1.0), None  # a distance, and sqrt(drop / side.drop) - 1 there
-    distance = min(max(side.guess / space.slope(center)[column], 1e-6), 2.0, room)
-    start, highest, value = best, top, best[index]
-    for _ in range(30 if room > 0 else 0):
-        u = center.copy()
-        u[column] += side.sign * distance
-        value = space.to_x(u)[index]
-        loglik, x = _refit(like, held, start, {side.name: value})
+    center, axis = space.to_u(best), side.sign * np.eye(len(space.names))[column]
+    limits = space.upper if side.sign > 0 else space.lower
+    room = abs(space.to_u(np.where(np.arange(len(best)) == index, limits[column], best)) - center)[
+        column
+    ]
+    distance = min(max(side.guess / space.slope(center)[column], 1e-6), _FIRST_STEP, room)
+    inside, outside, highest = [_Point(0.0, -1.0, best)], None, top
+    last, retries = inside[0], 0
+    for _ in range(_MOST_REFITS if room > 0 else 0):
+        pinned = {side.name: space.to_x(center + distance * axis)[index]}
+        loglik, x = _refit(like, held, _start(space, inside, distance), pinned)
         highest = max(highest, loglik)
-        miss = math.sqrt(max(top - loglik, 0) / side.drop) - 1
-        if miss < 0:
-            inside, start = (distance, miss), x
-        else:
-            outside = (distance, miss)
-        if abs(miss) < _PRECISION / 2 or (outside is None and distance >= room):
-            break
-        if outside is None:
-            distance = min(distance * min(1.02 / max(miss + 1, 1e-9), 3), room)
-        elif outside[0] - inside[0] < 1e-3 * outside[0]:
+        before, last = last, _Point(distance, math.sqrt(max(top - loglik, 0) / side.drop) - 1, x)
+        if last.miss >= 0:
+            outside = last
+        elif distance >= room:
             break
         else:
-            share = inside[1] / (inside[1] - outside[1]) if math.isfinite(outside[1]) else 0.5
-            distance = inside[0] + min(max(share, 0.1), 0.9) * (outside[0] - inside[0])
-    if value == limit and outside is None:  # the search's own limits are not the user's bounds
+            inside.append(last)
+        if outside and before.miss < 0 and last.miss < -0.3 and retries < _RETRIES:
+            # The refit out there began far away, and may have ended on a lesser maximum.
+            distance, outside, retries = outside.distance, None, retries + 1
+            continue
+        low, high = inside[-1].distance, outside.distance if outside else min(3 * distance, room)
+        distance = _next_distance(before, last, low, high, bracketed=outside is not None)
+        if abs(last.miss) < _NEAR_THE_END or high - low < 1e-3 * high:
+            break
+    value = space.to_x(center + distance * axis)[index]
+    if distance >= room and last.miss < 0:  # the search's own limits are not the user's bounds
         value = like.parameters[index].upper if side.sign > 0 else like.parameters[index].lower
     return {"value": np.array(value), "highest": np.array(highest)}
+
+
+def _next_distance(
+    before: _Point, last: _Point, low: float, high: float, *, bracketed: bool
+) -> float:
+    rise, run = last.miss - before.miss, last.distance - before.distance
+    if (
+        0 < rise * run < math.inf
+        and low <= (root := last.distance - last.miss * run / rise) <= high
+    ):
+        return root
+    if abs(last.miss) < _NEAR_THE_END:
+        return last.distance
+    return (low + high) / 2 if bracketed else high
+
+
+def _start(space: SearchSpace, inside: list[_Point], distance: float) -> Floats:
+    """The outermost refit so far, carried on along the ridge that led to it."""
+    if len(inside) < 2:
+        return inside[0].x
+    near, far = (space.to_u(point.x) for point in inside[-2:])
+    share = (distance - inside[-1].distance) / (inside[-1].distance - inside[-2].distance)
+    u = space.nearest_allowed(far + min(share, 2) * (far - near))
+    return inside[-1].x if u is None else space.to_x(u)
 
 
 def _refit(

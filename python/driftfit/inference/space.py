@@ -145,7 +145,9 @@ class SearchSpace:
                 label = self._all_names[other.terms[0][0]] if other.terms else f"{other.constant:g}"
                 reached[self.names[column]] = f"cannot pass {label}"
         for side, gaps in (("lower", u - self._lowest), ("upper", self._highest - u)):
-            reached |= {self.names[i]: f"{side} bound" for i in np.flatnonzero(gaps < _ON_BOUND)}
+            for i in np.flatnonzero(gaps < _ON_BOUND):
+                is_own = getattr(self, side)[i] == getattr(self.parameters[i], side)
+                reached[self.names[i]] = f"{side} {'bound' if is_own else 'limit of the search'}"
         return {name: reached[name] for name in self.names if name in reached}
 
     def _coordinates(self, values: Floats) -> Floats:

@@ -19,9 +19,9 @@ from driftfit.inference.summary import aligned
 
 SHOWN = 25  # statistics, in a table or a figure
 _ERRORS = {
-    "blocks": "a block jackknife",
-    "bootstraps": "the bootstrap spectra",
-    "sites": "assuming unlinked sites",
+    "blocks": "come from a block jackknife",
+    "bootstraps": "come from the bootstrap spectra",
+    "sites": "assume unlinked sites, so linkage inflates Z",
 }
 
 _Pair = tuple[int, int]
@@ -69,7 +69,7 @@ class GoodnessOfFit:
             f"{far} of {total} statistics have |Z| over 3"
             + (f"; these are the {SHOWN} worst. " if total > SHOWN else ". ")
             + f"All but FST are per {'site' if self.per_site else 'SNP'}, over the unmasked SNPs. "
-            + f"Standard errors come from {_ERRORS[self.source]}."
+            + f"Standard errors {_ERRORS[self.source]}."
         )
 
     def __str__(self) -> str:

@@ -68,18 +68,21 @@ class Simulation:
             if count
         ]
         rng = np.random.default_rng(self.seed)
+        recorded = len(self.lengths) == 1  # a record takes longer than a short chromosome
         for length in self.lengths:
             ancestry = msprime.sim_ancestry(
                 sample_sets,
                 demography=demography,
                 sequence_length=length,
                 recombination_rate=self.recombination_rate,
+                record_provenance=recorded,
                 random_seed=rng.integers(1, 2**32),
             )
             yield msprime.sim_mutations(
                 ancestry,
                 self.mutation_rate,
                 discrete_genome=False,
+                record_provenance=recorded,
                 random_seed=rng.integers(1, 2**32),
             )
 

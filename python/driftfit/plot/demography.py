@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _BLUE, _ORANGE, _GREY = "#2166ac", "#d6604d", "#777777"
 _PLAIN: dict[str, Any] = {"parse_math": False}  # names are the user's text
 _COLUMNS = 3
+_SIZES = ("start_size", "end_size")
+_WIDEST = 20  # times the median size, so that one runaway size does not flatten the rest
 
 
 def model(source: FitResult | Model | GraphLike, *, log_time: bool | None = None) -> "Figure":
@@ -30,11 +32,29 @@ def model(source: FitResult | Model | GraphLike, *, log_time: bool | None = None
         graph = (source if isinstance(source, Model) else Model(source)).graph()
     drawn = graph.asdict()
     drawn["migrations"] = [entry for entry in drawn["migrations"] if entry["rate"] > 0]
-    figure = _figure(min(5 + 0.5 * len(graph.demes), 12), 4.5)
+    epochs = [epoch for deme in drawn["demes"] for epoch in deme["epochs"]]
+    sizes = [epoch[key] for epoch in epochs for key in _SIZES]
+    widest = _WIDEST * float(np.median(sizes))
+    for epoch in epochs:
+        epoch.update({key: min(epoch[key], widest) for key in _SIZES})
+    times = [epoch["end_time"] for epoch in epochs] + [deme.start_time for deme in graph.demes]
+    times = [t for t in times + [pulse.time for pulse in graph.pulses] if 0 < t < math.inf] or [1]
     if log_time is None:
-        log_time = demesdraw.utils.log_time_heuristic(graph)
-    demesdraw.tubes(type(graph).fromdict(drawn), ax=figure.subplots(), log_time=log_time, seed=1)
-    figure.axes[0].set_ylabel(f"{graph.time_units} ago", **_PLAIN)
+        log_time = max(times) > 10 * min(times) > 100
+    figure = _figure(min(5 + 0.5 * len(graph.demes), 12), 4.5)
+    axes = figure.subplots()
+    demesdraw.tubes(
+        type(graph).fromdict(drawn),
+        ax=axes,
+        log_time=log_time,
+        max_time=max(times) * (2 if log_time else 1.25),
+        seed=1,
+    )
+    if log_time:
+        axes.set_ylim(bottom=min(times) / 4)
+    if max(sizes) > widest:
+        axes.set_title(f"Sizes over {widest:,.0f} are drawn at that width.", fontsize="small")
+    axes.set_ylabel(f"{graph.time_units} ago", **_PLAIN)
     return figure
 
 
@@ -142,8 +162,12 @@ def _spectrum(marginal: Marginal, top: Any, bottom: Any, *, legend: bool) -> Non
         markersize=16,
         label="expected",
     )
-    if np.nanmax(marginal.expected, initial=0) > 10 * np.nanmin(marginal.expected, initial=np.inf):
+    span = np.nanmax(marginal.expected) / max(np.nanmin(marginal.expected), 1e-300)
+    if span > 10:
         top.set_yscale("log", nonpositive="mask")
+        top.tick_params("y", which="minor", labelleft=False)
+        top.yaxis.get_major_locator().set_params(subs=(1, 3) if span < 300 else (1,))
+        top.yaxis.set_major_formatter("{x:g}")
     else:
         top.set_ylim(0, 1.3 * np.nanmax([marginal.observed, marginal.expected], initial=1))
     top.set_ylabel("SNPs")

@@ -6,7 +6,10 @@
 #include <pybind11/stl.h>
 
 #include <chrono>
+#include <cstdlib>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "driftfit/errors.hpp"
@@ -49,21 +52,34 @@ inline void translate_errors() {
       raise("ModelError", error);
     } catch (const LimitError& error) {
       raise("LimitError", error);
+    } catch (const DeviceError& error) {
+      raise("DeviceError", error);
     }
   });
 }
 
+using DeviceName = std::optional<std::string>;
+
+/// With no name, the one in the environment variable DRIFTFIT_DEVICE, or else the CPU.
+inline Device device_of(const DeviceName& name) {
+  const char* const preset = std::getenv("DRIFTFIT_DEVICE");
+  return device_named(name.value_or(preset == nullptr ? "cpu" : preset));
+}
+
 /// An Execution for use with the GIL released, which looks for Ctrl-C twenty times a second.
-inline Execution interruptible(int threads) {
-  return {.threads = threads, .poll = [] {
-            using Clock = std::chrono::steady_clock;
-            thread_local Clock::time_point last = Clock::now();
-            if (Clock::now() - last < std::chrono::milliseconds(50)) return;
-            last = Clock::now();
-            if (Py_IsInitialized() == 0) return;
-            const py::gil_scoped_acquire gil;
-            if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-          }};
+inline Execution interruptible(int threads, Device device = Device::kCpu) {
+  return {.threads = threads,
+          .poll =
+              [] {
+                using Clock = std::chrono::steady_clock;
+                thread_local Clock::time_point last = Clock::now();
+                if (Clock::now() - last < std::chrono::milliseconds(50)) return;
+                last = Clock::now();
+                if (Py_IsInitialized() == 0) return;
+                const py::gil_scoped_acquire gil;
+                if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+              },
+          .device = device};
 }
 
 }  // namespace driftfit::bindings

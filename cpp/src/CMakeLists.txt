@@ -1,11 +1,11 @@
-file(GLOB sources CONFIGURE_DEPENDS backend/*.cpp support/*.cpp spectral/*.cpp sfs/*.cpp
-  selection/*.cpp data/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp backend/*.cpp backend/cuda/*.cpp support/*.cpp
+  spectral/*.cpp sfs/*.cpp selection/*.cpp data/*.cpp)
 add_library(driftfit SHARED ${sources})
 add_library(driftfit::driftfit ALIAS driftfit)
 target_compile_features(driftfit PUBLIC cxx_std_20)
 target_include_directories(driftfit
   PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>" PRIVATE .)
-target_link_libraries(driftfit PRIVATE driftfit_third_party Threads::Threads)
+target_link_libraries(driftfit PRIVATE driftfit_third_party Threads::Threads ${CMAKE_DL_LIBS})
 # A fused multiply-add breaks the error-free sums that double-double arithmetic rests on.
 target_compile_options(driftfit PRIVATE -ffp-contract=off -fno-math-errno
   $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)

@@ -15,3 +15,7 @@ class ModelError(DriftfitError, ValueError):
 
 class LimitError(DriftfitError, RuntimeError):
     """A valid request that needs more memory, time or precision than is allowed."""
+
+
+class DeviceError(DriftfitError, RuntimeError):
+    """A GPU that is missing, full or faulty."""

@@ -24,4 +24,9 @@ struct LimitError : Error {
   using Error::Error;
 };
 
+/// A GPU that is missing, full or faulty.
+struct DeviceError : Error {
+  using Error::Error;
+};
+
 }  // namespace driftfit

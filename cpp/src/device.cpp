@@ -1,0 +1,98 @@
+// The first use of a device solves small problems on it and on the CPU, through the public
+// interface. Between them they launch every kernel.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <mutex>
+#include <utility>
+
+#include "driftfit/errors.hpp"
+#include "driftfit/execution.hpp"
+#include "driftfit/selection/scan.hpp"
+#include "driftfit/sfs/expectation.hpp"
+#include "driftfit/spectral.hpp"
+#include "support/text.hpp"
+
+namespace driftfit {
+namespace {
+
+constexpr std::array<std::string_view, 3> kNames{"cpu", "cuda", "emulated"};
+
+using Results = std::vector<std::pair<const char*, std::vector<double>>>;
+
+void add_spectrum(const Execution& execution, Results& results) {
+  using namespace sfs;
+  const Quantity size = Quantity::parameter(0), rate = Quantity::parameter(1);
+  const Demography model{.demes = {{"A", {{0, 1000, 1000}}},
+                                   {"B", {{0, 500, size}}, 600, {0}, {1.0}},
+                                   {"C", {{0, 700, 700}}, 300, {1}, {1.0}}},
+                         .migrations = {{0, 1, rate}, {1, 0, 1e-4}},
+                         .parameter_count = 2};
+  Cells cells{.sizes = {4, 4, 4}, .derived = {}};
+  for (int i = 0; i < 125; ++i)
+    cells.derived.insert(cells.derived.end(), {i / 25, i / 5 % 5, i % 5});
+  const Expectation expectation(model, {{0}, {1}, {2}}, cells, {.execution = execution});
+  const std::array parameters{2000.0, 3e-4};
+  const std::vector<double> values = expectation.values(parameters);
+  results.emplace_back("spectrum", values);
+  results.emplace_back("gradient", expectation.gradient(parameters, values));
+  results.emplace_back("Jacobian", expectation.jacobian(parameters));
+}
+
+Results solve_examples(Device device) {
+  const Execution execution{.threads = 1, .device = device};
+  Results results;
+  add_spectrum(execution, results);
+
+  selection::ScanDesign design;
+  design.times = {{60, 20, 0}};
+  design.typical_sizes = {10, 10, 10};
+  design.ne = 200;
+  design.s_max = 0.1;
+  const std::array sizes{10, 10, 10, -1, 8, 12}, derived{2, 5, 7, 0, 1, 3};
+  results.emplace_back("scan",
+                       selection::Scanner(design).neutral_logliks({sizes, derived}, execution));
+  results.emplace_back("exponential", spectral::expm({{1, 2, 0}, {0, 3, 4}}, std::array{0.1, 0.5},
+                                                     spectral::Method::kAuto, execution));
+  return results;
+}
+
+void compare_with_cpu(Device device) {
+  const Results found = solve_examples(device), expected = solve_examples(Device::kCpu);
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    const auto& [name, values] = expected[i];
+    const auto magnitude = [](double value) { return std::abs(value); };
+    const double allowed = 1e-9 * std::abs(std::ranges::max(values, {}, magnitude));
+    const auto close = [&](double a, double b) { return std::abs(a - b) <= allowed; };
+    require<DeviceError>(std::ranges::equal(values, found[i].second, close), "the GPU's ", name,
+                         " of a small test problem differs from the CPU's, so it will not be used");
+  }
+}
+
+}  // namespace
+
+Device device_named(std::string_view name) {
+  const auto* const found = std::ranges::find(kNames, name);
+  require<InputError>(found != kNames.end(), "device is '", name, "', but must be cpu or cuda");
+  return static_cast<Device>(found - kNames.begin());
+}
+
+void check_device(Device device) {
+  if (device == Device::kCpu) return;
+  enum class State : std::uint8_t { kUnchecked, kChecking, kSound };
+  static std::recursive_mutex mutex;  // the check's own problems come back here
+  static std::array<State, kNames.size()> states{};
+  const std::scoped_lock lock(mutex);
+  State& state = states.at(static_cast<std::size_t>(device));
+  if (state != State::kUnchecked) return;
+  state = State::kChecking;
+  try {
+    compare_with_cpu(device);
+  } catch (...) {
+    state = State::kUnchecked;
+    throw;
+  }
+  state = State::kSound;
+}
+
+}  // namespace driftfit

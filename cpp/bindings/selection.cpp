@@ -131,11 +131,19 @@ void bind_scan(py::module_& module) {
            }),
            "times"_a, "typical_sizes"_a, "ne"_a, "sizes"_a, "h"_a, "start"_a, "s_max"_a)
       .def("scan",
-           [](const Scanner& self, const Counts& sizes, const Counts& derived, const Doubles& drops,
+           [](const Scanner& self, const Counts& sizes, const Counts& derived, const Doubles& knots,
+              const Doubles& drops, int threads) {
+             return array_of(without_gil([&] {
+               return self.scan({span_of(sizes), span_of(derived)},
+                                {span_of(knots), span_of(drops)}, interruptible(threads));
+             }));
+           })
+      .def("likelihood_ratios",
+           [](const Scanner& self, const Counts& sizes, const Counts& derived, double s,
               int threads) {
              return array_of(without_gil([&] {
-               return self.scan({span_of(sizes), span_of(derived)}, span_of(drops),
-                                interruptible(threads));
+               return self.likelihood_ratios({span_of(sizes), span_of(derived)}, s,
+                                             interruptible(threads));
              }));
            })
       .def("neutral_logliks", [](const Scanner& self, const Counts& sizes, const Counts& derived,

@@ -69,8 +69,17 @@ class Scanner:
         s_max: float,
     ) -> None: ...
     def scan(
-        self, sizes: ArrayLike, derived: ArrayLike, drops: ArrayLike, threads: int, /
+        self,
+        sizes: ArrayLike,
+        derived: ArrayLike,
+        knots: ArrayLike,
+        drops: ArrayLike,
+        threads: int,
+        /,
     ) -> NDArray[Any]: ...
+    def likelihood_ratios(
+        self, sizes: ArrayLike, derived: ArrayLike, s: float, threads: int, /
+    ) -> _Doubles: ...
     def neutral_logliks(
         self, sizes: ArrayLike, derived: ArrayLike, threads: int, /
     ) -> _Doubles: ...

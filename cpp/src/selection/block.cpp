@@ -11,20 +11,12 @@
 #include "spectral/message.hpp"
 
 namespace driftfit::selection {
-namespace {
 
-constexpr int kMostLevelsTried = 7;
-
-/// How far two levels may differ. The finer one's own error is several times smaller.
-double allowed_difference(double below_best) {
-  return 0.008 * (1 + (below_best > 0 ? below_best * below_best / 16 : 0));
-}
-
-}  // namespace
-
-Block::Block(Transitions& transitions, const ScanCounts& counts, const Execution& execution)
+Block::Block(Transitions& transitions, const ScanCounts& counts, double tolerance,
+             const Execution& execution)
     : transitions_(transitions),
       counts_(counts),
+      tolerance_(tolerance),
       execution_(execution),
       columns_(transitions.columns()) {
   std::unordered_map<std::int64_t, std::int32_t> known;
@@ -60,11 +52,13 @@ std::vector<double> Block::on_level(std::size_t point, int level,
   execution_.check_interrupt();
   const auto matrices = transitions_.matrices(point, level);
   const ScanGrid& grid = transitions_.grid(level);
-  std::vector<double> totals(loci.size()), logliks(loci.size());
+  const std::size_t replicates = matrices->of_replicate.size();
+  std::vector<double> all(loci.size() * replicates), logliks(loci.size());
   std::vector<std::int32_t> rows, last_step(loci.size());
   std::size_t end_column = 0;
 
-  for (const auto& replicate : matrices->of_replicate) {
+  for (std::size_t r = 0; r < replicates; ++r) {
+    const auto& replicate = matrices->of_replicate[r];
     const std::size_t steps = replicate.size() + 1;
     end_column += steps;
     rows.clear();
@@ -85,34 +79,44 @@ std::vector<double> Block::on_level(std::size_t point, int level,
                                                 .last_step = last_step.data(),
                                                 .weights = grid.start_weights.data(),
                                                 .logliks = logliks.data()});
-    for (std::size_t i = 0; i < loci.size(); ++i) totals[i] += logliks[i];
+    for (std::size_t i = 0; i < loci.size(); ++i) all[i * replicates + r] = logliks[i];
   }
-  return totals;
+  return all;
 }
 
 std::vector<double> Block::logliks(std::size_t point, const std::vector<std::size_t>& loci,
-                                   const std::vector<double>& best) {
-  const int first = transitions_.first_level(point);
-  const int end = std::min(Transitions::kLevels, first + kMostLevelsTried);
-  std::vector<double> values(loci.size(), NAN);
+                                   const std::vector<double>& best, std::vector<int>& levels) {
+  const std::size_t replicates = transitions_.design().times.size();
+  std::vector<double> values(loci.size(), NAN), coarser(loci.size() * replicates, NAN);
   std::vector<std::size_t> pending(loci.size()), wanted;
   std::iota(pending.begin(), pending.end(), 0);
 
+  const auto [first, end] = transitions_.levels(point);
   for (int level = first; level < end && !pending.empty(); ++level) {
+    const auto waits = [&](std::size_t i) { return levels[loci[i]] > level; };
     wanted.clear();
-    for (const std::size_t i : pending) wanted.push_back(loci[i]);
-    const std::vector<double> finer = on_level(point, level, wanted);
-    std::size_t kept = 0;
-    for (std::size_t k = 0; k < finer.size(); ++k) {
-      const std::size_t i = pending[k];
-      const double below_best = best[loci[i]] - std::max(finer[k], values[i]);
-      if (!(std::abs(finer[k] - values[i]) < allowed_difference(below_best))) pending[kept++] = i;
-      values[i] = finer[k];
+    for (const std::size_t i : pending) {
+      if (!waits(i)) wanted.push_back(loci[i]);
     }
-    pending.resize(kept);
+    if (wanted.empty()) continue;
+    const std::vector<double> finer = on_level(point, level, wanted);
+    auto next = finer.begin();
+    std::erase_if(pending, [&](std::size_t i) {
+      if (waits(i)) return false;
+      double sum = 0, change = 0;  // replicates are compared apart, or their errors could cancel
+      for (double& old : std::span(coarser).subspan(i * replicates, replicates)) {
+        change += std::abs(*next - old);
+        sum += old = *next++;
+      }
+      const double below_best = std::max(best[loci[i]] - sum - change, 0.0);
+      if (!(change < tolerance_ * (1 + below_best * below_best / 2))) return false;
+      values[i] = sum;
+      levels[loci[i]] = level - 1;
+      return true;
+    });
   }
   for (const std::size_t i : pending) {
-    values[i] = loglik_alone(loci[i], transitions_.s_values()[point], allowed_difference(0));
+    values[i] = loglik_alone(loci[i], transitions_.s_values()[point], tolerance_);
   }
   return values;
 }

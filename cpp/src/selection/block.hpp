@@ -12,14 +12,17 @@ namespace driftfit::selection {
 class Block {
  public:
   /// The arguments must outlive the block. Throws InputError for impossible counts.
-  Block(Transitions& transitions, const ScanCounts& counts, const Execution& execution);
+  /// A value is accepted when it is within `tolerance` of the one on the next coarser grid.
+  Block(Transitions& transitions, const ScanCounts& counts, double tolerance,
+        const Execution& execution);
 
   [[nodiscard]] std::size_t size() const { return counts_.sizes.size() / columns_; }
 
   /// The log-likelihoods of `loci` at s_values()[point]; NaN where one is out of reach.
   /// best[locus] is the highest value that the locus has had: far below it, less accuracy will do.
+  /// levels[locus] is the coarsest level to try, and becomes the coarser of the two that agreed.
   std::vector<double> logliks(std::size_t point, const std::vector<std::size_t>& loci,
-                              const std::vector<double>& best);
+                              const std::vector<double>& best, std::vector<int>& levels);
 
   /// The same at any s, by the far slower single-locus method.
   [[nodiscard]] double loglik_alone(std::size_t locus, double s, double tolerance) const;
@@ -30,11 +33,13 @@ class Block {
     std::vector<std::int32_t> row_of_outcome;  // -1 until it is needed
   };
 
+  /// Loci x replicates.
   std::vector<double> on_level(std::size_t point, int level, const std::vector<std::size_t>& loci);
   std::int32_t emission_row(int level, std::int32_t outcome);
 
   Transitions& transitions_;
   ScanCounts counts_;
+  double tolerance_;
   const Execution& execution_;
   std::size_t columns_;
   std::vector<std::pair<int, int>> outcomes_;  // the distinct (size, derived)

@@ -12,9 +12,10 @@ namespace driftfit::selection {
 namespace {
 
 constexpr int kLevels = 24;          // the last has 73,728 intervals
-constexpr std::size_t kWindow = 4;   // the most grids in one extrapolation
+constexpr std::size_t kWindow = 5;   // the most grids in one extrapolation
 constexpr double kMostWork = 6e8;    // states x steps, at about 6 ns each
 constexpr double kMostStored = 6e7;  // states x stretches
+constexpr int kMostRefinement = 2048;
 constexpr double kPaperTolerance = 1e-8;
 
 int intervals_of(int level) { return (level % 2 == 0 ? 24 : 36) << (level / 2); }
@@ -70,10 +71,8 @@ class Refiner {
     }
     for (const double gamma : {least, most}) make_generator(z, gamma, parameters_.h);
 
-    SignedLog value = run(timeline_, *lattice);
-    while (!value.usable() || !steps_suffice(*lattice, value, kPaperTolerance)) {
-      if (!value.usable()) value = halve_steps(*lattice);
-    }
+    const SignedLog value = settle_steps(*lattice, kPaperTolerance, true);
+    if (!value.usable()) throw too_hard();
     return {refinement_, {lattice}, {1.0}, value.log};
   }
 
@@ -82,14 +81,11 @@ class Refiner {
     std::vector<double> values;
     for (int level = first_level(), unchecked = 0; level < kLevels; ++level, --unchecked) {
       const auto lattice = sine_lattice(level);
-      SignedLog value = run(timeline_, *lattice);
       const int before = refinement_;
-      if (values.empty() || unchecked <= 0) {
-        // Rounding noise never settles, and only a finer grid is rid of it.
-        for (int tries = 0; tries < 2 && !steps_suffice(*lattice, value, tolerance / 20); ++tries) {
-        }
-        unchecked = refinement_ < 4 * before ? 3 : 0;
-      }
+      const bool checks = values.empty() || unchecked <= 0;
+      if (checks) unchecked = 3;
+      const SignedLog value =
+          checks ? settle_steps(*lattice, tolerance / 20, false) : run(timeline_, *lattice);
       if (!value.usable() || refinement_ != before) values.clear();
       if (!value.usable()) continue;
 
@@ -141,22 +137,31 @@ class Refiner {
     return Chain(timeline, lattice, parameters_, false, execution_).value();
   }
 
-  SignedLog halve_steps(const Lattice& lattice) {
-    timeline_ = make_timeline(samples_, parameters_, options_, refinement_ *= 2);
-    if (timeline_.stretches.empty() || refinement_ > 1024) throw too_hard();
-    return run(timeline_, lattice);
-  }
-
-  /// Whether steps half as long give the same value. If not, it adopts them and their value.
-  bool steps_suffice(const Lattice& lattice, SignedLog& value, double tolerance) {
-    Timeline finer = make_timeline(samples_, parameters_, options_, 2 * refinement_);
-    const SignedLog check = run(finer, lattice);
-    if (check.negative == value.negative && std::abs(check.log - value.log) < tolerance)
-      return true;
-    timeline_ = std::move(finer);
-    refinement_ *= 2;
-    value = check;
-    return false;
+  /// Halves the time steps until that no longer changes the value, and keeps those steps.
+  ///
+  /// With negative rates, rounding noise can swamp a small likelihood. It never settles, and only a
+  /// finer grid is rid of it. So unless `persist`, this gives up when halving stops helping.
+  SignedLog settle_steps(const Lattice& lattice, double tolerance, bool persist) {
+    SignedLog value = run(timeline_, lattice);
+    Timeline timeline = timeline_;
+    double last_change = HUGE_VAL;
+    for (int refinement = refinement_; refinement < kMostRefinement; refinement *= 2) {
+      Timeline finer = make_timeline(samples_, parameters_, options_, 2 * refinement);
+      const SignedLog check = run(finer, lattice);
+      const double fall = value.log - check.log;
+      const double change = check.negative == value.negative ? std::abs(fall) : HUGE_VAL;
+      if (change < tolerance) {
+        timeline_ = std::move(timeline);
+        refinement_ = refinement;
+        return value;
+      }
+      const bool helped = fall > 3 || change < last_change / 3 || refinement == refinement_;
+      if (!helped && !persist) break;
+      last_change = fall > 3 ? HUGE_VAL : change;
+      timeline = std::move(finer);
+      value = check;
+    }
+    return {NAN};
   }
 
   [[nodiscard]] LimitError too_hard() const {

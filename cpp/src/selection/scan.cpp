@@ -3,6 +3,7 @@
 #include "driftfit/selection/scan.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 #include <numeric>
@@ -17,14 +18,30 @@ namespace driftfit::selection {
 namespace {
 
 constexpr std::size_t kBlockLoci = 1024;
-constexpr double kWalkMargin = 3;  // beyond the interval's drop
+constexpr double kWalkMargin = 1;                // beyond the interval's drop
+constexpr double kExact = 0.004, kRough = 0.05;  // how far two grids may differ
 constexpr double kInterpolationError = 0.004;
 constexpr double kLevel = 2e-3;  // a smaller fall than this may be numerical error
+
+/// One locus's row of Drops.
+struct Drop {
+  std::span<const double> knots, values;
+
+  [[nodiscard]] double at(double s) const {
+    const std::size_t above = std::ranges::upper_bound(knots, s) - knots.begin();
+    if (above == 0) return values.front();
+    if (above == knots.size()) return values.back();
+    const double share = (s - knots[above - 1]) / (knots[above] - knots[above - 1]);
+    return values[above - 1] + share * (values[above] - values[above - 1]);
+  }
+};
 
 /// A locus's log-likelihood at consecutive values of s, and the polynomials between them.
 class Curve {
  public:
   Curve(std::span<const double> s, std::span<const double> values) : s_(s), values_(values) {}
+
+  [[nodiscard]] bool usable() const { return s_.size() > 2; }
 
   [[nodiscard]] double at(double s, std::ptrdiff_t points = 6) const {
     points = std::min(points, std::ssize(s_));
@@ -58,17 +75,18 @@ class Curve {
     return inner_value > values_[best] ? inner : s_[best];
   }
 
-  /// The outermost s in `direction` from `peak` at which the curve is at `level`.
-  [[nodiscard]] double crossing(double peak, double level, int direction) const {
+  /// The outermost s in `direction` from `peak` at which the curve is `drop` below `top`.
+  [[nodiscard]] double crossing(double peak, double top, const Drop& drop, int direction) const {
+    const auto excluded = [&](std::ptrdiff_t k) { return values_[k] < top - drop.at(s_[k]); };
     std::ptrdiff_t i = direction > 0 ? std::ssize(s_) - 1 : 0;
-    if (values_[i] >= level) return direction * HUGE_VAL;
+    if (!excluded(i)) return direction * HUGE_VAL;
     const auto beyond_peak = [&](std::ptrdiff_t k) { return direction * (s_[k] - peak) > 0; };
     if (!beyond_peak(i)) return peak;
-    while (beyond_peak(i - direction) && values_[i - direction] < level) i -= direction;
+    while (beyond_peak(i - direction) && excluded(i - direction)) i -= direction;
     double outside = s_[i], inside = beyond_peak(i - direction) ? s_[i - direction] : peak;
     for (int k = 0; k < 12; ++k) {
       const double middle = (inside + outside) / 2;
-      (at(middle) < level ? outside : inside) = middle;
+      (at(middle) < top - drop.at(middle) ? outside : inside) = middle;
     }
     return (inside + outside) / 2;
   }
@@ -79,33 +97,51 @@ class Curve {
 
 class Walk {
  public:
-  Walk(Block& block, const std::vector<double>& s, std::span<const double> drops)
+  /// Sets out from the point nearest to `from`. A locus goes on for at least as long as it is
+  /// within reach(locus, s) of its best.
+  template <class Reach>
+  Walk(Block& block, const std::vector<double>& s, double from, const Reach& reach)
       : block_(block),
         s_(s),
-        drops_(drops),
+        origin_(std::ranges::min_element(s, {}, [from](double x) { return std::abs(x - from); }) -
+                s.begin()),
         values_(block.size() * s.size(), NAN),
         best_(block.size(), -HUGE_VAL),
-        best_point_(block.size(), zero_) {
+        best_point_(block.size(), origin_) {
     std::vector<std::size_t> loci(block.size());
     std::iota(loci.begin(), loci.end(), 0);
-    visit(zero_, loci);
-    for (const int direction : {1, -1}) {
-      std::vector<std::size_t> walking = loci;
-      for (auto point = zero_ + direction; point >= 0 && point < std::ssize(s);
-           point += direction) {
-        std::erase_if(walking, [&](std::size_t locus) { return stops(locus, point, direction); });
-        visit(point, walking);
+    std::vector<int> levels(block.size());
+    visit(origin_, loci, levels);
+
+    // The two directions take turns, so that the downhill one soon learns how far down it is.
+    struct Front {
+      int direction;
+      std::vector<std::size_t> loci;
+      std::vector<int> levels;
+    };
+    std::array fronts{Front{1, loci, levels}, Front{-1, loci, levels}};
+    for (std::ptrdiff_t distance = 1; distance < std::ssize(s); ++distance) {
+      for (Front& front : fronts) {
+        const auto point = origin_ + front.direction * distance;
+        if (point < 0 || point >= std::ssize(s)) continue;
+        std::erase_if(front.loci, [&](std::size_t locus) {
+          return stops(locus, point, front.direction, reach(locus, s[point - front.direction]));
+        });
+        visit(point, front.loci, front.levels);
       }
     }
   }
 
-  [[nodiscard]] LocusEstimate estimate(std::size_t locus) const {
-    const std::span<const double> row(&values_[locus * s_.size()], s_.size());
-    const auto known = [](double value) { return !std::isnan(value); };
-    const auto first = std::find_if(row.begin(), row.end(), known) - row.begin();
-    const auto count = std::count_if(row.begin(), row.end(), known);
-    if (count < 3) return {NAN, NAN, NAN, NAN, NAN};
-    const Curve curve{std::span(s_).subspan(first, count), row.subspan(first, count)};
+  [[nodiscard]] double ratio(std::size_t locus, double s) const {
+    const Curve curve = curve_of(locus);
+    return curve.usable() ? 2 * (curve.at(curve.argmax()) - curve.at(s)) : NAN;
+  }
+
+  /// The walk must have set out from s = 0.
+  [[nodiscard]] LocusEstimate estimate(std::size_t locus, const Drop& drop) const {
+    const std::span<const double> row = row_of(locus);
+    const Curve curve = curve_of(locus);
+    if (!curve.usable()) return {NAN, NAN, NAN, NAN, NAN};
 
     double s = curve.argmax(), loglik = curve.at(s);
     if (std::abs(loglik - curve.at(s, 5)) > kInterpolationError) {
@@ -116,14 +152,27 @@ class Walk {
     }
     const bool flat =
         std::ranges::all_of(row, [&](double value) { return value > loglik - kLevel; });
-    if (flat || loglik < row[zero_]) std::tie(s, loglik) = std::pair(0.0, row[zero_]);
-    const double level = loglik - drops_[locus];
-    return {s, loglik, row[zero_], curve.crossing(s, level, -1), curve.crossing(s, level, 1)};
+    const double neutral = row[origin_];
+    if (flat || loglik < neutral) std::tie(s, loglik) = std::pair(0.0, neutral);
+    return {s, loglik, neutral, curve.crossing(s, loglik, drop, -1),
+            curve.crossing(s, loglik, drop, 1)};
   }
 
  private:
-  void visit(std::ptrdiff_t point, const std::vector<std::size_t>& loci) {
-    const std::vector<double> values = block_.logliks(point, loci, best_);
+  [[nodiscard]] std::span<const double> row_of(std::size_t locus) const {
+    return {&values_[locus * s_.size()], s_.size()};
+  }
+
+  [[nodiscard]] Curve curve_of(std::size_t locus) const {
+    const std::span<const double> row = row_of(locus);
+    const auto known = [](double value) { return !std::isnan(value); };
+    const auto first = std::ranges::find_if(row, known) - row.begin();
+    const auto count = std::ranges::count_if(row, known);
+    return {std::span(s_).subspan(first, count), row.subspan(first, count)};
+  }
+
+  void visit(std::ptrdiff_t point, const std::vector<std::size_t>& loci, std::vector<int>& levels) {
+    const std::vector<double> values = block_.logliks(point, loci, best_, levels);
     for (std::size_t i = 0; i < loci.size(); ++i) {
       values_[loci[i] * s_.size() + point] = values[i];
       if (values[i] > best_[loci[i]]) {
@@ -133,17 +182,17 @@ class Walk {
     }
   }
 
-  /// Interpolation needs two points beyond the best one.
-  [[nodiscard]] bool stops(std::size_t locus, std::ptrdiff_t point, int direction) const {
+  /// Interpolation needs two points beyond the best one, and one beyond the origin.
+  [[nodiscard]] bool stops(std::size_t locus, std::ptrdiff_t point, int direction,
+                           double reach) const {
     const double last = values_[locus * s_.size() + point - direction];
-    return std::isnan(last) || (last < best_[locus] - drops_[locus] - kWalkMargin &&
+    return std::isnan(last) || (last < best_[locus] - reach && point - direction != origin_ &&
                                 direction * (point - best_point_[locus]) > 2);
   }
 
   Block& block_;
   const std::vector<double>& s_;
-  std::span<const double> drops_;
-  std::ptrdiff_t zero_ = std::ssize(s_) / 2;
+  std::ptrdiff_t origin_;
   std::vector<double> values_;  // loci x values of s; NaN where not reached
   std::vector<double> best_;
   std::vector<std::ptrdiff_t> best_point_;
@@ -159,8 +208,8 @@ std::size_t count_loci(const Transitions& transitions, const ScanCounts& counts)
 
 /// Calls use(block, its first locus) for each block, in parallel.
 template <class Use>
-void for_each_block(Transitions& transitions, const ScanCounts& counts, const Execution& execution,
-                    const Use& use) {
+void for_each_block(Transitions& transitions, const ScanCounts& counts, double tolerance,
+                    const Execution& execution, const Use& use) {
   const std::size_t loci = count_loci(transitions, counts), columns = transitions.columns();
   const int threads = execution.thread_count();
   const std::size_t size = std::clamp<std::size_t>(loci / threads + 1, 64, kBlockLoci);
@@ -170,7 +219,7 @@ void for_each_block(Transitions& transitions, const ScanCounts& counts, const Ex
     Block block(transitions,
                 {counts.sizes.subspan(first * columns, cells),
                  counts.derived.subspan(first * columns, cells)},
-                worker == 0 ? execution : silent);
+                tolerance, worker == 0 ? execution : silent);
     use(block, first);
   });
 }
@@ -180,28 +229,45 @@ void for_each_block(Transitions& transitions, const ScanCounts& counts, const Ex
 Scanner::Scanner(ScanDesign design)
     : transitions_(std::make_shared<Transitions>(std::move(design))) {}
 
-std::vector<LocusEstimate> Scanner::scan(const ScanCounts& counts, std::span<const double> drops,
+std::vector<LocusEstimate> Scanner::scan(const ScanCounts& counts, const Drops& drops,
                                          const Execution& execution) const {
-  if (drops.size() != count_loci(*transitions_, counts) ||
-      !std::ranges::all_of(drops, [](double drop) { return drop > 0; })) {
-    throw InputError("each locus needs a positive drop in log-likelihood for its interval");
+  const std::size_t loci = count_loci(*transitions_, counts), knots = drops.knots.size();
+  if (knots == 0 || !std::ranges::is_sorted(drops.knots) || drops.values.size() != loci * knots ||
+      !std::ranges::all_of(drops.values, [](double drop) { return drop > 0 && drop < HUGE_VAL; })) {
+    throw InputError("the knots must increase, and each locus needs a positive drop at each");
   }
-  std::vector<LocusEstimate> estimates(drops.size());
-  for_each_block(*transitions_, counts, execution, [&](Block& block, std::size_t first) {
-    const Walk walk(block, transitions_->s_values(), drops.subspan(first, block.size()));
-    for (std::size_t i = 0; i < block.size(); ++i) estimates[first + i] = walk.estimate(i);
+  std::vector<LocusEstimate> estimates(loci);
+  for_each_block(*transitions_, counts, kExact, execution, [&](Block& block, std::size_t first) {
+    const auto drop = [&](std::size_t i) {
+      return Drop{drops.knots, drops.values.subspan((first + i) * knots, knots)};
+    };
+    const Walk walk(block, transitions_->s_values(), 0,
+                    [&](std::size_t i, double s) { return drop(i).at(s) + kWalkMargin; });
+    for (std::size_t i = 0; i < block.size(); ++i) estimates[first + i] = walk.estimate(i, drop(i));
   });
   return estimates;
+}
+
+std::vector<double> Scanner::likelihood_ratios(const ScanCounts& counts, double s,
+                                               const Execution& execution) const {
+  if (!(std::abs(s) <= transitions_->design().s_max)) throw InputError("s lies beyond s_max");
+  std::vector<double> ratios(count_loci(*transitions_, counts));
+  for_each_block(*transitions_, counts, kRough, execution, [&](Block& block, std::size_t first) {
+    const Walk walk(block, transitions_->s_values(), s, [](std::size_t, double) { return 0.0; });
+    for (std::size_t i = 0; i < block.size(); ++i) ratios[first + i] = walk.ratio(i, s);
+  });
+  return ratios;
 }
 
 std::vector<double> Scanner::neutral_logliks(const ScanCounts& counts,
                                              const Execution& execution) const {
   std::vector<double> logliks(count_loci(*transitions_, counts));
-  for_each_block(*transitions_, counts, execution, [&](Block& block, std::size_t first) {
+  for_each_block(*transitions_, counts, kExact, execution, [&](Block& block, std::size_t first) {
     std::vector<std::size_t> loci(block.size());
+    std::vector<int> levels(block.size());
     std::iota(loci.begin(), loci.end(), 0);
     std::ranges::copy(block.logliks(transitions_->s_values().size() / 2, loci,
-                                    std::vector<double>(loci.size(), -HUGE_VAL)),
+                                    std::vector<double>(loci.size(), -HUGE_VAL), levels),
                       logliks.begin() + first);
   });
   return logliks;

@@ -16,6 +16,7 @@ namespace {
 constexpr std::array<int, Transitions::kLevels> kStates{16,  24,  32,  44,  60,  84, 120,
                                                         168, 236, 332, 464, 648, 908};
 constexpr std::ptrdiff_t kReach = 5;
+constexpr int kSpareLevels = 7;
 constexpr std::size_t kMostCachedBytes = std::size_t{1} << 30;
 
 void check(const ScanDesign& design) {
@@ -129,16 +130,21 @@ double Transitions::sharpness(double s) const {
   return sharpest;
 }
 
-int Transitions::first_level(std::size_t point) const {
-  const double states = 2.5 * std::sqrt(sharpness(s_values_[point]));
+int Transitions::resolving_level(double s) const {
+  const double states = 3 * std::sqrt(sharpness(s));
   const auto level = std::lower_bound(kStates.begin(), kStates.end(), states) - kStates.begin();
   return std::min<int>(level, kLevels - 4);
 }
 
+std::pair<int, int> Transitions::levels(std::size_t point) const {
+  return {resolving_level(0), std::min(kLevels, resolving_level(s_values_[point]) + kSpareLevels)};
+}
+
 MatrixSet Transitions::build(std::size_t point, int level) const {
   // The band widens with the level, so that two levels cannot agree by dropping the same jumps.
-  const double negligible = std::pow(10.0, -7 - 4 * (level - first_level(point)));
   const double s = s_values_[point];
+  const int digits = 7 + (level - resolving_level(0)) + 3 * std::max(0, level - resolving_level(s));
+  const double negligible = std::pow(10.0, -digits);
   const std::vector<double>& z = grids_[level].frequencies.values();
   MatrixSet set;
   std::map<std::vector<std::pair<float, float>>, const Panels*> known;  // floats hide rounding

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "driftfit/selection/scan.hpp"
@@ -43,8 +44,8 @@ class Transitions {
 
   [[nodiscard]] const ScanGrid& grid(int level) const { return grids_[level]; }
 
-  /// The coarsest level worth trying for s_values()[point].
-  [[nodiscard]] int first_level(std::size_t point) const;
+  /// The first and past-the-last levels worth trying for s_values()[point].
+  [[nodiscard]] std::pair<int, int> levels(std::size_t point) const;
 
   std::shared_ptr<const MatrixSet> matrices(std::size_t point, int level);
 
@@ -55,6 +56,10 @@ class Transitions {
   };
 
   [[nodiscard]] double sharpness(double s) const;
+
+  /// The level that resolves whatever a locus may do under `s`. Most loci need less.
+  [[nodiscard]] int resolving_level(double s) const;
+
   [[nodiscard]] MatrixSet build(std::size_t point, int level) const;
 
   ScanDesign design_;

@@ -1,9 +1,10 @@
-"""The likelihood ratio's distribution under neutrality, from simulations of the same design.
+"""The likelihood ratio's distribution, from simulations of the same design.
 
 The likelihood assumes a uniform starting frequency, which real alleles do not have, and so the
 ratio is not chi-squared for rare ones. But given the number of copies in all samples together, it
 hardly depends on the starting frequency. Loci are therefore compared with simulated loci of about
-the same pooled count.
+the same pooled count: neutral ones for a p-value, and for an interval also ones under each of a
+few values of s.
 """
 
 import itertools
@@ -15,25 +16,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftfit.errors import InputError
-from driftfit.selection.scanner import ScanModel, likelihood_ratios
+from driftfit.selection.scanner import ScanModel
 from driftfit.selection.series import ABSENT
 
 _Doubles = NDArray[np.float64]
 _Counts = NDArray[np.int32]
+_Indices = NDArray[np.intp]
 
 MONOMORPHIC = -1  # the bin of a locus with one allele in all its samples
-_LOCI_PER_BIN = 4000
-_FEWEST_PER_BIN = 400  # with fewer, chi-squared is the better guess
-_BATCH, _MOST_BATCHES = 20_000, 20
+_KNOTS = np.array([-7, -2.5, 0, 2.5, 7])  # the values of s, times the length of the study
+_NEUTRAL = len(_KNOTS) // 2
+_NEUTRAL_LOCI, _SELECTED_LOCI = 4000, 1000  # in each bin, at each knot
+_FEWEST_PER_BIN = 200  # with fewer, another knot or chi-squared is the better guess
+_BATCH, _MOST_TRIES = 5000, 25  # the tries are for each locus that a bin wants
 _MOST_TIMES = 24  # in a replicate; more are pooled, which the distribution hardly feels
 _TAIL = 0.01  # beyond this, a scaled chi-squared takes over from the simulations
-_TIE = 1e-6
+_TIE = 0.02  # the error of a simulated ratio
+
+
+def check_level(level: float) -> None:
+    if not 0.5 <= level <= 0.9999:
+        raise InputError(f"level is {level}, but must be from 0.5 to 0.9999")
 
 
 def chi_squared_quantile(level: float) -> float:
     """With one degree of freedom."""
-    if not 0.5 <= level <= 0.9999:
-        raise InputError(f"level is {level}, but must be from 0.5 to 0.9999")
     return NormalDist().inv_cdf((1 + level) / 2) ** 2
 
 
@@ -41,7 +48,7 @@ def chi_squared_tail(values: _Doubles) -> _Doubles:
     return np.array([math.erfc(math.sqrt(max(value, 0) / 2)) for value in values.tolist()])
 
 
-class NullDistribution:
+class Calibration:
     """Each bin is simulated when it is first needed, and depends only on the arguments here.
 
     `sizes` are the sample sizes of real loci, which the simulated ones copy.
@@ -51,72 +58,85 @@ class NullDistribution:
         self, model: ScanModel, sizes: _Counts, *, seed: int = 0, threads: int = 0
     ) -> None:
         self._model, self._sizes = _with_fewer_times(model, sizes)
-        self._threads = threads
-        self._rng = np.random.default_rng(seed)
-        self._batches: list[tuple[NDArray[np.intp], NDArray[np.intp], _Counts]] = []
-        self._ratios: dict[int, _Doubles] = {}
+        if seed < 0:
+            raise InputError(f"seed is {seed}, but must not be negative")
+        self._seed, self._threads = seed, threads
+        self._mirrored = model.h == 0.5 and model.start is None  # swapping alleles negates s
+        self._batches: dict[tuple[int, int], tuple[_Indices, _Indices, _Counts]] = {}
+        self._ratios: dict[tuple[int, int], _Doubles] = {}
         half = max(2.0, float(np.median(sizes.clip(0).sum(axis=1))) / 2)
         count = min(9, round(math.log2(half)))
         self._edges = np.unique(np.floor(np.geomspace(1, half, count + 1)[:-1] + 1e-9))
+        self.knots = _KNOTS * min(1 / model.span, model.s_max / _KNOTS[-1] / 1.5)
 
-    def bins(self, sizes: _Counts, derived: _Counts) -> NDArray[np.intp]:
+    def bins(self, sizes: _Counts, derived: _Counts) -> _Indices:
+        """Even where the counted allele is the rarer one; the next odd bin is its mirror image."""
+        if self._model.start is not None:  # then the pooled count is evidence, and no nuisance
+            return np.zeros(len(sizes), dtype=np.intp)
         copies = derived.sum(axis=1, dtype=np.int64)
         others = sizes.clip(0).sum(axis=1, dtype=np.int64) - copies
-        if self._model.start is not None:  # then the pooled count is evidence, and no nuisance
-            return np.zeros(len(copies), dtype=np.intp)
         minor = np.minimum(copies, others)
-        bins = 2 * np.searchsorted(self._edges, minor)
-        if self._model.h != 0.5:  # else the two alleles mirror each other
-            bins += copies > others
+        bins = 2 * np.searchsorted(self._edges, minor) + (copies > others)
         return np.where(minor == 0, MONOMORPHIC, bins)
 
-    def drops(self, bins: NDArray[np.intp], level: float) -> _Doubles:
-        """How far each locus's log-likelihood may fall within its interval."""
+    def drops(self, bins: _Indices, level: float) -> _Doubles:
+        """Loci x knots: how far the log-likelihood may fall within the interval, at each s."""
         nominal = chi_squared_quantile(level)
-        critical = np.full(len(bins), nominal)
-        for index, ratios in self._simulated(bins):
-            simulated = float(np.quantile(ratios, min(level, 1 - _TAIL), method="higher"))
-            if level > 1 - _TAIL:
-                simulated = nominal * _tail_scale(ratios)
-            critical[bins == index] = max(simulated, nominal / 4)
-        return np.asarray(critical / 2 + 1e-3)
+        found, bin_of = np.unique(bins, return_inverse=True)
+        critical = np.full((len(found), len(_KNOTS)), nominal)
+        for row, index in zip(critical, found.tolist(), strict=True):
+            known = {}
+            for knot, s in enumerate(self.knots):
+                if (ratios := self._simulated(knot, index)) is not None:
+                    known[s] = max(_critical_ratio(ratios, level), nominal / 4)
+            if known:
+                row[:] = np.interp(self.knots, list(known), list(known.values()))
+        critical[found == MONOMORPHIC] = 0  # these get no interval, so the walk can be short
+        return np.asarray((critical[bin_of] + _TIE) / 2)
 
-    def p_values(self, bins: NDArray[np.intp], observed: _Doubles) -> _Doubles:
+    def p_values(self, bins: _Indices, observed: _Doubles) -> _Doubles:
         p = np.where(bins == MONOMORPHIC, 1.0, chi_squared_tail(observed))
-        for index, ratios in self._simulated(bins):
+        for index in np.unique(bins).tolist():
+            if (ratios := self._simulated(_NEUTRAL, index)) is None:
+                continue
             own = observed[bins == index]
-            share = 1 - np.searchsorted(ratios, own - _TIE) / len(ratios)
-            anchor, scale = np.quantile(ratios, 1 - _TAIL), _tail_scale(ratios)
-            far = own > anchor + _TIE
+            share = 1 - np.searchsorted(ratios, own - np.minimum(_TIE, own / 20)) / len(ratios)
+            anchor, scale = np.quantile(ratios, 1 - _TAIL) + _TIE, _tail_scale(ratios)
+            far = own > anchor
             tails = chi_squared_tail(np.append(own[far], anchor) / scale)
             share[far] = _TAIL * tails[:-1] / tails[-1]
             p[bins == index] = share
         return np.where(np.isnan(observed), np.nan, p)
 
-    def _simulated(self, bins: NDArray[np.intp]) -> list[tuple[int, _Doubles]]:
-        wanted = [index for index in np.unique(bins).tolist() if index != MONOMORPHIC]
-        for index in wanted:
-            if index not in self._ratios:
-                self._ratios[index] = self._simulate_bin(index)
-        return [(i, self._ratios[i]) for i in wanted if len(self._ratios[i]) >= _FEWEST_PER_BIN]
+    def _simulated(self, knot: int, index: int) -> _Doubles | None:
+        """The sorted ratios against the true s, if enough loci fall in the bin."""
+        if index == MONOMORPHIC:
+            return None
+        if self._mirrored and (knot < _NEUTRAL or (knot == _NEUTRAL and index % 2)):
+            knot, index = 2 * _NEUTRAL - knot, index ^ 1
+        if (knot, index) not in self._ratios:
+            self._ratios[knot, index] = self._simulate_bin(knot, index)
+        ratios = self._ratios[knot, index]
+        return ratios if len(ratios) >= _FEWEST_PER_BIN else None
 
-    def _simulate_bin(self, index: int) -> _Doubles:
+    def _simulate_bin(self, knot: int, index: int) -> _Doubles:
+        wanted = _NEUTRAL_LOCI if knot == _NEUTRAL else _SELECTED_LOCI
         chosen = []
-        for batch in range(_MOST_BATCHES):
-            if batch == len(self._batches):
-                self._batches.append(self._simulate_batch())
-            bins, rows, derived = self._batches[batch]
-            chosen.append(np.hstack([self._sizes[rows[bins == index]], derived[bins == index]]))
-            if sum(map(len, chosen)) >= _LOCI_PER_BIN:
+        for batch in range(wanted * _MOST_TRIES // _BATCH):
+            if (knot, batch) not in self._batches:
+                self._batches[knot, batch] = self._simulate_batch(knot, batch)
+            bins, rows, derived = self._batches[knot, batch]
+            inside = (bins & ~1 if self._mirrored and knot == _NEUTRAL else bins) == index
+            chosen.append(np.hstack([self._sizes[rows[inside]], derived[inside]]))
+            if sum(map(len, chosen)) >= wanted:
                 break
-        loci, repeats = np.unique(np.vstack(chosen)[:_LOCI_PER_BIN], axis=0, return_counts=True)
-        sizes, derived = np.hsplit(loci, 2)
-        estimates = self._model.scanner().scan(sizes, derived, np.ones(len(loci)), self._threads)
-        ratios = np.repeat(likelihood_ratios(estimates), repeats)
-        return np.sort(ratios[~np.isnan(ratios)])
+        sizes, derived = np.hsplit(np.vstack(chosen)[:wanted], 2)
+        scanner = self._model.scanner()
+        ratios = scanner.likelihood_ratios(sizes, derived, self.knots[knot], self._threads)
+        return np.sort(ratios[~np.isnan(ratios)].clip(0))
 
-    def _simulate_batch(self) -> tuple[NDArray[np.intp], NDArray[np.intp], _Counts]:
-        model, rng = self._model, self._rng
+    def _simulate_batch(self, knot: int, batch: int) -> tuple[_Indices, _Indices, _Counts]:
+        model, rng = self._model, np.random.default_rng([self._seed, knot, batch])
         rows = rng.integers(len(self._sizes), size=_BATCH)
         sizes = self._sizes[rows]
         # Between uniform and 1/x, and rich in the rare alleles that most bins need.
@@ -125,15 +145,38 @@ class NullDistribution:
         for times, columns in zip(model.times, model.replicate_columns(), strict=True):
             x, begun = first, np.zeros(_BATCH, dtype=bool)
             for column, older, time in zip(columns, (times[0], *times), times, strict=False):
-                x = np.where(begun, _drift(x, model.history.drift(older, time), rng), x)
+                x = np.where(begun, _evolve(x, older, time, self.knots[knot], model, rng), x)
                 derived[:, column] = rng.binomial(sizes[:, column].clip(0), x)
                 begun |= sizes[:, column] != ABSENT
         return self.bins(sizes, derived), rows, derived
 
 
+def _critical_ratio(ratios: _Doubles, level: float) -> float:
+    if level > 1 - _TAIL:
+        return chi_squared_quantile(level) * _tail_scale(ratios)
+    return float(np.quantile(ratios, level, method="higher"))
+
+
 def _tail_scale(ratios: _Doubles) -> float:
     """Never below 1, so that a tail which cannot be simulated errs on the safe side."""
     return max(1.0, float(np.quantile(ratios, 1 - _TAIL)) / chi_squared_quantile(1 - _TAIL))
+
+
+def _evolve(
+    x: _Doubles, older: float, younger: float, s: float, model: ScanModel, rng: np.random.Generator
+) -> _Doubles:
+    """The diffusion between two times, as drift between half steps of selection."""
+    steps = math.ceil(abs(s) * (older - younger) * (1 + abs(1 - 2 * model.h))) or 1
+
+    def select(x: _Doubles) -> _Doubles:
+        if s == 0:
+            return x
+        effect = s * (older - younger) / steps / 2 * (x + model.h * (1 - 2 * x))
+        return np.asarray(x / (x + (1 - x) * np.exp(-effect)))
+
+    for start, end in itertools.pairwise(np.linspace(older, younger, steps + 1)):
+        x = select(_drift(select(x), model.history.drift(start, end), rng))
+    return x
 
 
 def _drift(x: _Doubles, time: float, rng: np.random.Generator) -> _Doubles:

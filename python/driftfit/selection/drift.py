@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from driftfit.errors import InputError
 from driftfit.selection.history import SizeHistory
-from driftfit.selection.scanner import ScanModel, likelihood_ratios
+from driftfit.selection.scanner import ScanModel
 from driftfit.selection.series import ABSENT, Series
 
 _Counts = NDArray[np.int32]
@@ -50,8 +50,7 @@ def genome_wide_ne(sample: Series, threads: int) -> float:
     ne = _maximise(model, sizes, derived, early, threads, 1000.0)
     for _ in range(6):
         scanner = replace(model, history=SizeHistory.of(ne)).scanner()
-        estimates = scanner.scan(sizes, derived, np.ones(len(sizes)), threads)
-        before, kept = kept, likelihood_ratios(estimates) < _OUTLYING_RATIO
+        before, kept = kept, scanner.likelihood_ratios(sizes, derived, 0, threads) < _OUTLYING_RATIO
         if abs(before.sum() - kept.sum()) <= len(kept) / 2000 or kept.mean() < 0.5:
             break
         ne = _maximise(model, sizes[kept], derived[kept], early[kept], threads, ne)

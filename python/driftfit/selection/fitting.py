@@ -1,21 +1,19 @@
 """Fitting one locus: estimates, profile intervals and a test against neutrality."""
 
-import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from driftfit.errors import InputError
-from driftfit.selection.calibration import NullDistribution, chi_squared_quantile
+from driftfit.selection.calibration import check_level
 from driftfit.selection.history import SizeHistory
 from driftfit.selection.likelihood import Likelihood, per_period, start_frequency
 from driftfit.selection.result import SelectionFit
 from driftfit.selection.scanner import ScanModel
 from driftfit.selection.search import LEVEL, Point, Search
 from driftfit.selection.series import Series
+from driftfit.selection.significance import ChiSquared, Simulated, UnknownDrift, Yardstick
 from driftfit.selection.space import make_axes, youngest_age
 
 FIT = "fit"
@@ -31,15 +29,19 @@ def fit(
     start: float | str = "uniform",
     bounds: Mapping[str, tuple[float, float]] | None = None,
     level: float = 0.95,
+    intervals: bool = True,
     calibrate: bool = True,
     seed: int = 0,
     **options: Any,
 ) -> SelectionFit:
     """Maximise the likelihood over those of Ne, s, h and age that are given as "fit".
 
-    When s alone is fitted, with no age, simulations calibrate its interval and p-value as in
-    `scan`, unless `calibrate` is false. The other options are those of `Likelihood`.
+    With no age, the intervals and the p-value are calibrated: by simulations as in `scan` if s
+    alone is fitted, and as an F test if Ne is too. Otherwise, or without `calibrate`, they are
+    chi-squared. Without `intervals` a fit is several times faster. The other options are those of
+    `Likelihood`.
     """
+    check_level(level)
     sizes = Ne if isinstance(Ne, SizeHistory) else None
     like = Likelihood(series, sizes=sizes, **options)
     given: dict[str, Any] = dict(zip(like.s_names, per_period(s, len(like.s_names)), strict=True))
@@ -48,6 +50,8 @@ def fit(
     free = _free_names(given)
     fixed = {name: value for name, value in given.items() if name not in free}
     fixed["start"] = start
+    if series.n.max() <= 0:
+        raise InputError("every sample is empty")
     if like.oldest == like.youngest and age is None:
         raise InputError("there is only one sampling time, which says nothing about change")
 
@@ -67,32 +71,59 @@ def fit(
         held = fixed | dict.fromkeys(tested, 0.0)
         neutral = Search(exact, rough, axes, held).maxima()[0].loglik
 
-    null = None
-    drop = chi_squared_quantile(level) / 2
-    if calibrate and free == ["s"] and age is None and not bounds:
-        model = ScanModel.for_loci(series, sizes or fixed["Ne"], fixed["h"], start_frequency(start))
-        null = _null_distribution(model, tuple(series.n[0].tolist()), seed)
-        drop = float(null.drops(null.bins(series.n, series.derived), level)[0])
-    best, intervals, status = _profiles(search, maxima, drop)
+    changes = sum(max(sum(n > 0 for _, n, _ in rows) - 1, 0) for rows in like.samples.values())
+    changes += 0 if start == "uniform" else len(like.samples)
+    yardstick: Yardstick = ChiSquared(level)
+    obstacle = None if age is not None else _obstacle(series, free, start, changes)
+    if calibrate and age is None and obstacle is None:
+        if free == ["s"]:
+            size, first = sizes or fixed["Ne"], start_frequency(start)
+            model = ScanModel.for_loci(series, size, fixed["h"], first)
+            yardstick = Simulated(series, model, level, seed)
+        elif "Ne" in free and tested:
+            yardstick = UnknownDrift(level, changes, changes - len(free) + 1)
+
+    best, ranges, status = maxima[0], {}, {}
+    if intervals and obstacle:
+        ranges, status = {name: _open_range(name) for name in free}, dict.fromkeys(free, "flat")
+    elif intervals:
+        best, ranges, status = _profiles(search, maxima, yardstick)
     values = search.values(best.u)
     if "age" in free:
-        oldest = intervals["age"][1]
+        oldest = ranges["age"][1] if intervals else math.inf
         _check_period(like, oldest if oldest < math.inf else values["age"])
 
     p = None
     if neutral is not None:
-        ratio = max(2 * (best.loglik - neutral), 0)
-        if null is not None:
-            p = float(null.p_values(null.bins(series.n, series.derived), np.array([ratio]))[0])
-        else:
-            from scipy.special import chdtrc
-
-            p = float(chdtrc(len(tested) + ("h" in free), ratio))
+        ratio = 0 if obstacle else max(2 * (best.loglik - neutral), 0)
+        p = yardstick.p(ratio, len(tested) + ("h" in free))
     params = {name: float(values[name]) for name in given}
     if "Ne" in params:
         params |= {f"gamma{name[1:]}": 2 * params["Ne"] * params[name] for name in like.s_names}
-    summary = (best.loglik, params, intervals, status, level, neutral, p, null is not None)
-    return SelectionFit(*summary, like, values, search.axes)
+    summary = (best.loglik, params, ranges, status, level, neutral, p, yardstick.basis)
+    notes = [obstacle] if obstacle else _advice(like, values, free)
+    return SelectionFit(*summary, notes, like, values, search.axes)
+
+
+def _obstacle(series: Series, free: list[str], start: float | str, changes: int) -> str | None:
+    """Why nothing can be learnt about an allele with no age, though the likelihood may not be
+    level: a uniform start makes it lean towards whatever s removes a missing allele."""
+    if start == "uniform" and series.derived.sum() in (0, series.n.clip(0).sum()):
+        return "Every sample holds the same allele, so the data say nothing about selection."
+    if "Ne" in free and len(free) > max(changes, 1):
+        return "There are too few sampling times to tell selection from drift; give --ne."
+    return None
+
+
+def _advice(like: Likelihood, values: Mapping[str, Any], free: list[str]) -> list[str]:
+    notes = []
+    if "Ne" in free and len(free) > 1:
+        notes.append("Ne rests on this locus alone. If you know it, give --ne.")
+    if "age" not in values and values["start"] == "uniform" and len(like.samples) == 1:
+        counts = [derived for rows in like.samples.values() for _, n, derived in rows if n]
+        if not counts[0]:
+            notes.append("The oldest sample lacks the allele. If it may be younger, add --age fit.")
+    return notes
 
 
 def _free_names(given: Mapping[str, Any]) -> list[str]:
@@ -103,23 +134,25 @@ def _free_names(given: Mapping[str, Any]) -> list[str]:
     return list(words)
 
 
+def _open_range(name: str) -> tuple[float, float]:
+    return 0.0 if name == "Ne" else -math.inf, math.inf
+
+
 def _check_period(like: Likelihood, oldest: float) -> None:
     if like.sizes is not None:
         like.sizes.check(oldest, like.youngest)
 
 
-@functools.lru_cache(maxsize=2)
-def _null_distribution(model: ScanModel, sizes: tuple[int, ...], seed: int) -> NullDistribution:
-    return NullDistribution(model, np.array([sizes], dtype=np.int32), seed=seed)
-
-
 def _profiles(
-    search: Search, maxima: list[Point], drop: float
+    search: Search, maxima: list[Point], yardstick: Yardstick
 ) -> tuple[Point, dict[str, tuple[float, float]], dict[str, str]]:
     """The best point, and each parameter's interval and status."""
     best = maxima[0]
-    floor = best.loglik - drop
-    inside = [point for point in maxima if point.loglik > floor]
+
+    def floor(point: Point) -> float:
+        return best.loglik - yardstick.drop(search.values(point.u).get("s", 0))
+
+    inside = [point for point in maxima if point.loglik > floor(point)]
     intervals, status = {}, {}
     for index, axis in enumerate(search.axes):
         ends, unbounded = [], False
@@ -127,15 +160,15 @@ def _profiles(
             outermost = max(inside, key=lambda point: side * point.u[index])
             end, top = search.profile_end(outermost, index, side, floor)
             if top.loglik > best.loglik + LEVEL:  # the profile has found a higher peak
-                return _profiles(search, [search.climb(top.u), *maxima], drop)
-            inside += [top, end] if end.loglik > floor + LEVEL else [top]
+                return _profiles(search, [search.climb(top.u), *maxima], yardstick)
+            inside += [top, end] if end.loglik > floor(end) + LEVEL else [top]
             at_oldest_copy = axis.name == "age" and side < 0  # a fact, and no limit of the search
             if end.u[index] == limit and not at_oldest_copy:
-                ends.append(0.0 if axis.name == "Ne" and side < 0 else side * math.inf)
+                ends.append(_open_range(axis.name)[side > 0])
                 unbounded |= end.loglik > best.loglik - LEVEL
             else:
                 ends.append(axis.value(end.u[index]))
         intervals[axis.name] = (ends[0], ends[1])
-        flat = ends[1] == math.inf and ends[0] == (0 if axis.name == "Ne" else -math.inf)
+        flat = intervals[axis.name] == _open_range(axis.name)
         status[axis.name] = "flat" if flat else "unbounded" if unbounded else "ok"
     return best, intervals, status

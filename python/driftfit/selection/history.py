@@ -1,6 +1,7 @@
 """Population size through time, from a deme and its ancestors."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -103,9 +104,16 @@ def deme_history(
     Using it for a period in which that line receives migrants is an error, unless
     `ignore_migration`. An admixed deme is then followed into its largest ancestor.
     """
-    from driftfit.model.document import load_document, resolve_graph
+    import demes
 
-    written = resolve_graph(load_document(graph), "the model")
+    from driftfit.model.document import read_yaml, resolve_graph
+
+    if isinstance(graph, demes.Graph):
+        written = graph
+    elif isinstance(graph, Mapping):
+        written = resolve_graph(dict(graph), "the model")
+    else:
+        written = resolve_graph(read_yaml(graph), str(graph))
     model = written.in_generations()
     names = [each.name for each in model.demes]
     if deme is None and len(names) > 1:
@@ -123,6 +131,10 @@ def deme_history(
             linear = each.size_function == "linear"
             epoch = Epoch(each.start_time, each.end_time, each.start_size, each.end_size, linear)
             if epoch.start_time > until:
+                if each.selfing_rate or each.cloning_rate:
+                    raise ModelError(
+                        f"deme {name} has selfing or cloning, which driftfit cannot model"
+                    )
                 end = max(until, epoch.end_time)
                 epochs.append(epoch._replace(end_time=end, end_size=epoch.size(end)))
         inflows += [

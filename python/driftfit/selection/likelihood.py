@@ -162,5 +162,5 @@ def per_period(s: Any, periods: int) -> list[Any]:
     """One value of s for each period, from one for all or from a list."""
     values = [s] * periods if isinstance(s, str) or np.ndim(s) == 0 else list(s)
     if len(values) != periods:
-        raise InputError(f"s has {len(values)} values, but s_changes makes {periods} periods")
+        raise InputError(f"s has {len(values)} values, but s_changes makes {periods} period(s)")
     return values

@@ -3,7 +3,6 @@
 import csv
 import itertools
 import math
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +14,7 @@ from driftfit.files import PathLike, atomic_output
 from driftfit.selection.likelihood import Likelihood, Trajectory
 from driftfit.selection.space import Axis
 
+_SURFACE_DEPTH = 4
 _UNITS = {"age": "generations ago", "Ne": "diploids"}
 _REMARKS = {
     "unbounded": "unbounded: the likelihood is highest at the limit of the search",
@@ -38,7 +38,8 @@ class SelectionFit:
     level: float
     loglik_neutral: float | None  # None unless s is fitted
     p: float | None
-    calibrated: bool  # whether p and the interval rest on simulations, or on chi-squared
+    basis: str  # of p and the intervals: "simulations", "an F test" or "chi-squared"
+    notes: list[str]
     likelihood: Likelihood = field(repr=False)
     values: dict[str, Any] = field(repr=False)  # the arguments of `likelihood` at the maximum
     axes: list[Axis] = field(repr=False)
@@ -51,12 +52,8 @@ class SelectionFit:
         """The values of each named parameter around its estimate, then the log-likelihood on their
         grid. The other parameters stay at their estimates. It is NaN where it is out of reach."""
         grids = [self._around(name, points) for name in names]
-        logliks = np.full(points ** len(names), np.nan)
-        for index, corner in enumerate(itertools.product(*grids)):
-            with suppress(LimitError, ModelError):
-                moved = dict(zip(names, corner, strict=True))
-                logliks[index] = self.likelihood.value(**self.values | moved)
-        return [*grids, logliks.reshape([points] * len(names))]
+        corners = (dict(zip(names, corner, strict=True)) for corner in itertools.product(*grids))
+        return [*grids, np.reshape(list(map(self._moved, corners)), [points] * len(names))]
 
     def write_trajectory(self, path: PathLike) -> None:
         """Write each replicate's posterior frequency as tab-separated text."""
@@ -77,7 +74,7 @@ class SelectionFit:
 
     def to_dict(self) -> dict[str, Any]:
         """For JSON, where an infinite end of an interval is null."""
-        plain = ("loglik", "params", "status", "level", "loglik_neutral", "p", "calibrated")
+        plain = ("loglik", "params", "status", "level", "loglik_neutral", "p", "basis", "notes")
         intervals = {
             name: [end if math.isfinite(end) else None for end in ends]
             for name, ends in self.intervals.items()
@@ -87,7 +84,8 @@ class SelectionFit:
     def __str__(self) -> str:
         rows = [("parameter", "estimate", f"{100 * self.level:g}% interval", "")]
         for name, value in self.params.items():
-            interval = "2 Ne s" if name.startswith("gamma") else "fixed"
+            interval = "fixed" if name not in (axis.name for axis in self.axes) else ""
+            interval = "2 Ne s" if name.startswith("gamma") else interval
             if name in self.intervals:
                 interval = " to ".join(map(_shown, self.intervals[name]))
             status = self.status.get(name, "ok")
@@ -97,11 +95,10 @@ class SelectionFit:
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         lines += ["", f"log-likelihood {self.loglik:.4f}"]
         if self.p is not None:
-            basis = "neutral simulations" if self.calibrated else "chi-squared"
             lines.append(
-                f"with s = 0     {self.loglik_neutral:.4f}; p = {self.p:.3g}, from {basis}"
+                f"with s = 0     {self.loglik_neutral:.4f}; p = {self.p:.3g}, from {self.basis}"
             )
-        return "\n".join(lines + self._advice())
+        return "\n".join([*lines, "", *self.notes]).rstrip()
 
     def _period(self, name: str) -> str | None:
         like, design = self.likelihood, self.likelihood.series.design
@@ -112,23 +109,27 @@ class SelectionFit:
         words += [f"until {times[index]:g}"] if index < len(times) else []
         return f"{' '.join(words)} ({design.time_key.replace('_', ' ')})"
 
-    def _advice(self) -> list[str]:
-        like = self.likelihood
-        if "age" in self.params or len(like.samples) > 1 or self.values["start"] != "uniform":
-            return []
-        counts = [derived for _, n, derived in next(iter(like.samples.values())) if n]
-        if not any(counts) or counts[0]:
-            return []
-        return ["", "The oldest sample lacks the allele. If it may be younger, add --age fit."]
-
     def _around(self, name: str, points: int) -> NDArray[np.float64]:
+        """Values on each side of the estimate, until the likelihood has fallen well away."""
         axis = next((axis for axis in self.axes if axis.name == name), None)
         if axis is None:
-            raise InputError(f"{name} was not fitted; these were: {', '.join(self.intervals)}")
-        centre = axis.position(self.values[name])
-        ends = centre + 1.4 * (np.array([axis.position(x) for x in self.intervals[name]]) - centre)
-        ends = ends.clip(centre - 3, centre + 3).clip(*axis.limits)
+            fitted = ", ".join(axis.name for axis in self.axes)
+            raise InputError(f"{name} was not fitted; these were: {fitted}")
+        centre, ends = axis.position(self.values[name]), []
+        for side in (-1, 1):
+            for distance in np.geomspace(0.01, 16, 34):
+                end = float(np.clip(centre + side * distance, *axis.limits))
+                fall = self.loglik - self._moved({name: axis.value(end)})
+                if end in axis.limits or not fall < _SURFACE_DEPTH:
+                    break
+            ends.append(end)
         return np.array([axis.value(u) for u in np.linspace(ends[0], ends[1], points)])
+
+    def _moved(self, values: dict[str, float]) -> float:
+        try:
+            return self.likelihood.value(**self.values | values)
+        except (LimitError, ModelError):
+            return math.nan
 
 
 def _shown(value: float) -> str:

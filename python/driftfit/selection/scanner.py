@@ -47,6 +47,10 @@ class ScanModel:
             tuple(tuple(t.tolist()) for t in times), tuple(typical), history, h, start, s_max
         )
 
+    @property
+    def span(self) -> float:
+        return max(times[0] - times[-1] for times in self.times)
+
     def replicate_columns(self) -> list[NDArray[np.intp]]:
         ends = np.cumsum([len(times) for times in self.times])
         return np.split(np.arange(ends[-1]), ends[:-1])

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from driftfit.errors import InputError
 from driftfit.files import PathLike, atomic_output
 from driftfit.jobs import Arrays, Jobs
-from driftfit.selection.calibration import MONOMORPHIC, NullDistribution
+from driftfit.selection.calibration import MONOMORPHIC, Calibration, check_level
 from driftfit.selection.drift import genome_wide_ne
 from driftfit.selection.history import SizeHistory
 from driftfit.selection.likelihood import start_frequency
+from driftfit.selection.reading import Paths
 from driftfit.selection.scanner import ScanModel, likelihood_ratios
 from driftfit.selection.series import Series
 from driftfit.selection.spool import spooled
@@ -30,23 +31,25 @@ class _Piece(NamedTuple):
     model: ScanModel
     sizes: NDArray[np.int32]
     derived: NDArray[np.int32]
+    knots: NDArray[np.float64]
     drops: NDArray[np.float64]
     threads: int
 
 
 def scan(
-    series: Series | PathLike, *, Ne: float | SizeHistory | None = None, **options: Any
+    series: Series | Paths, *, Ne: float | SizeHistory | None = None, **options: Any
 ) -> ScanTable:
     """Estimate s at every locus. Returns a NumPy record array with one row for each.
 
     Its columns are locus, s, loglik, loglik_neutral, p, likelihood_ratio, s_low, s_high and
-    status, then chromosome, position and Ne where they apply. `scan_chunks` lists the options.
+    status, then chromosome, position, allele and Ne where they apply. The options are those of
+    `scan_chunks`.
     """
     return np.concatenate(list(scan_chunks(series, Ne=Ne, **options))).view(np.recarray)
 
 
 def scan_chunks(
-    series: Series | PathLike,
+    series: Series | Paths,
     *,
     Ne: float | SizeHistory | None = None,
     h: float = 0.5,
@@ -54,61 +57,62 @@ def scan_chunks(
     s_max: float | None = None,
     level: float = 0.95,
     seed: int = 0,
-    generation_time: float | None = None,
-    dates: PathLike | None = None,
     threads: int = 0,
     executor: Executor | None = None,
     checkpoint: PathLike | None = None,
     progress: bool = False,
+    **reading: Any,
 ) -> Iterator[ScanTable]:
     """The rows of `scan`, a few thousand at a time. Given a file, it takes constant memory.
 
     - `Ne`: estimated from all the loci if it is None.
     - `s_max`: the search runs from -s_max to s_max. By default it follows from the sampling times.
     - `level`, `seed`: the intervals' confidence, and the seed of the neutral simulations.
-    - `generation_time`, `dates`: as in `read_series`.
     - `threads`, `executor`: where the work runs, which changes no result.
     - `checkpoint`: a folder that records finished work, so that a repeated call resumes.
+    - For a file, the other options are those of `read_series`.
     """
     from tqdm import tqdm
 
-    _check_counts(threads=threads, seed=seed)
+    _check_threads(threads)
+    check_level(level)
     jobs = Jobs(executor, checkpoint, False, threads)
-    with spooled(series, generation_time, dates) as spool:
+    with spooled(series, reading, progress) as spool:
         sample = spool.sample
         Ne = genome_wide_ne(sample, threads) if Ne is None else Ne
         model = ScanModel.for_loci(sample, Ne, h, start_frequency(start), s_max)
         model.scanner()  # it checks the options, and the threads then share it
-        null = NullDistribution(model, sample.n, seed=seed, threads=threads)
+        calibration = Calibration(model, sample.n, seed=seed, threads=threads)
         chunks = spool.chunks(min(_PIECE_LOCI, _PIECE_CELLS // sample.n.shape[1] + 64))
         at_once = _LOCAL_PIECES if executor is None else _REMOTE_PIECES
         hidden = None if progress else True
         with tqdm(desc="scan", total=spool.loci, unit=" loci", leave=False, disable=hidden) as bar:
             while batch := list(itertools.islice(chunks, at_once)):
-                bins = [null.bins(chunk.n, chunk.derived) for chunk in batch]
+                bins = [calibration.bins(chunk.n, chunk.derived) for chunk in batch]
                 share = jobs.threads_per_piece(len(batch))
                 pieces = [
-                    _Piece(model, chunk.n, chunk.derived, null.drops(own, level), share)
+                    _Piece(
+                        model,
+                        chunk.n,
+                        chunk.derived,
+                        calibration.knots,
+                        calibration.drops(own, level),
+                        share,
+                    )
                     for chunk, own in zip(batch, bins, strict=True)
                 ]
                 identity = [piece[:-1] for piece in pieces]
                 results = jobs.run(_run, pieces, name="scan", identity=identity)
                 for chunk, own, result in zip(batch, bins, results, strict=True):
-                    p = null.p_values(own, likelihood_ratios(result["estimates"]))
+                    p = calibration.p_values(own, likelihood_ratios(result["estimates"]))
                     yield _table(chunk, result["estimates"], p, own, model.s_max, Ne)
                     bar.update(len(chunk))
 
 
-def estimate_ne(
-    series: Series | PathLike,
-    *,
-    generation_time: float | None = None,
-    dates: PathLike | None = None,
-    threads: int = 0,
-) -> float:
+def estimate_ne(series: Series | Paths, *, threads: int = 0, **reading: Any) -> float:
     """The Ne that `scan` uses when it is given none."""
-    _check_counts(threads=threads)
-    with spooled(series, generation_time, dates) as spool:
+    _check_threads(threads)
+    with spooled(series, reading, progress=False) as spool:
         return genome_wide_ne(spool.sample, threads)
 
 
@@ -123,10 +127,9 @@ def write_scan(tables: ScanTable | Iterable[ScanTable], path: PathLike) -> None:
             writer.writerows(zip(*(_formatted(name, table[name]) for name in names), strict=True))
 
 
-def _check_counts(**counts: int) -> None:
-    for name, count in counts.items():
-        if count < 0:
-            raise InputError(f"{name} is {count}, but must not be negative")
+def _check_threads(threads: int) -> None:
+    if threads < 0:
+        raise InputError(f"threads is {threads}, but must not be negative")
 
 
 def _run(piece: _Piece) -> Arrays:
@@ -154,16 +157,15 @@ def _table(
         "loglik_neutral": estimates["loglik_neutral"] + chunk.loglik_offset,
         "p": p,
         "likelihood_ratio": likelihood_ratios(estimates),
-        "s_low": estimates["s_low"],
-        "s_high": estimates["s_high"],
+        "s_low": np.where(states["monomorphic"], -np.inf, estimates["s_low"]),
+        "s_high": np.where(states["monomorphic"], np.inf, estimates["s_high"]),
         "status": np.select(list(states.values()), list(states), "ok"),
-        "chromosome": chunk.chromosomes,
-        "position": chunk.positions,
-        "Ne": None if isinstance(Ne, SizeHistory) else np.full(len(chunk), float(Ne)),
+        **chunk.labels,
     }
-    present = {name: values for name, values in columns.items() if values is not None}
-    table = np.empty(len(chunk), [(name, values.dtype) for name, values in present.items()])
-    for name, values in present.items():
+    if not isinstance(Ne, SizeHistory):
+        columns["Ne"] = np.full(len(chunk), float(Ne))
+    table = np.empty(len(chunk), [(name, values.dtype) for name, values in columns.items()])
+    for name, values in columns.items():
         table[name] = values
     return table.view(np.recarray)
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from driftfit.selection.space import Axis
 
 _Doubles = NDArray[np.float64]
 _REACH = 1.0  # of one round of climbing; far from the data, a likelihood is slow to compute
+_FIRST_STEP = 0.2
 _FEW_PIECES = 8
 _STARTS = 4
 _SURVEYED = {"Ne": [1e2, 1e3, 1e4], "h": [0.0, 0.5, 1.0]}
@@ -94,7 +95,9 @@ class Search:
         assert best is not None
         return best
 
-    def profile_end(self, start: Point, index: int, side: int, floor: float) -> tuple[Point, Point]:
+    def profile_end(
+        self, start: Point, index: int, side: int, floor: Callable[[Point], float]
+    ) -> tuple[Point, Point]:
         """Follow a parameter's profile from `start` until it falls to `floor`, or to its limit.
 
         Returns that point, and the highest on the way.
@@ -111,14 +114,16 @@ class Search:
                 u[index] = np.clip(u[index] + side * step, *self._limits[index])
                 step = min(2 * step, _REACH)
             else:
-                near, far = (math.sqrt(max(top.loglik - p.loglik, 0)) for p in (inner, outer))
-                share = (math.sqrt(top.loglik - floor) - near) / (far - near)  # exact if quadratic
-                share = min(max(share, 0.03), 0.97) if math.isfinite(far) else 0.5
+                near, far = (
+                    math.sqrt(max(top.loglik - p.loglik, 0)) - math.sqrt(top.loglik - floor(p))
+                    for p in (inner, outer)
+                )  # these are linear in u if the profile is quadratic
+                share = min(max(near / (near - far), 0.03), 0.97) if math.isfinite(far) else 0.5
                 u += share * (outer.u - u)
             point = self.climb(u, index)
             top = max(top, point, key=lambda each: each.loglik)
-            inner, outer = (point, outer) if point.loglik > floor else (inner, point)
-            if abs(point.loglik - floor) < LEVEL / 2:
+            inner, outer = (point, outer) if point.loglik > floor(point) else (inner, point)
+            if abs(point.loglik - floor(point)) < LEVEL / 2:
                 return point, top
             if outer is not None and abs(outer.u[index] - inner.u[index]) < 1e-5:
                 break
@@ -137,12 +142,16 @@ class Search:
             point = best if (u == best.u).all() else self.evaluate(u)
             best = max(best, point, key=lambda each: each.loglik)
             # Measured from the start, so that the relative tolerance is an absolute one.
-            return min(origin - point.loglik, 1e3), -point.gradient[moving]
+            return min(origin - point.loglik, 1e3) / scale, -point.gradient[moving] / scale
 
         while moving.any() and best.loglik > -math.inf:
             origin, centre = best.loglik, best.u[moving]
-            near = np.clip(centre[:, None] + [-_REACH, _REACH], box[moving, :1], box[moving, 1:])
-            options = {"ftol": 1e-7, "gtol": 1e-3, "maxls": 8, "maxfun": 150}
+            near: Any = np.clip(
+                centre[:, None] + [-_REACH, _REACH], box[moving, :1], box[moving, 1:]
+            )
+            # The method's first step is the gradient itself.
+            scale = max(1.0, float(np.linalg.norm(best.gradient[moving])) / _FIRST_STEP)
+            options: Any = {"ftol": 1e-7 / scale, "gtol": 1e-3 / scale, "maxls": 8, "maxfun": 150}
             minimize(descend, centre, jac=True, method="L-BFGS-B", bounds=near, options=options)
             if np.abs(best.u[moving] - centre).max() < _REACH * 0.999:
                 break

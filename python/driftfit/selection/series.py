@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from driftfit.errors import InputError, LimitError
 
 ABSENT = -1  # the size of a sample that a locus has no row for
 MOST_CHROMOSOMES = 10**9
+LABELS = {"chromosome": str, "position": np.int64, "allele": str}  # the last is the one counted
 _MOST_CELLS = 300_000_000
 
 
@@ -96,8 +97,7 @@ class Series:
     derived: NDArray[np.int32]
     # Samples of one date are pooled. This restores their separate binomial coefficients.
     loglik_offset: NDArray[np.float64]
-    chromosomes: NDArray[np.str_] | None = None
-    positions: NDArray[np.int64] | None = None
+    labels: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # those of LABELS it has
 
     @classmethod
     def from_rows(
@@ -111,10 +111,12 @@ class Series:
         generation_time: float | None = None,
         locus: ArrayLike = "locus",
         replicate: ArrayLike = "",
-        chromosome: ArrayLike | None = None,
-        position: ArrayLike | None = None,
+        **labels: ArrayLike,
     ) -> "Series":
-        """From the columns of a table with one row for each sample, in any order."""
+        """From the columns of a table with one row for each sample, in any order.
+
+        The `labels` may be chromosome, position and allele.
+        """
         time_key, times = one_time_axis(generations_ago, years_ago, generation)
         try:
             times, n, derived, locus, replicate = np.broadcast_arrays(
@@ -162,8 +164,7 @@ class Series:
             np.where(rows > 0, sizes, ABSENT).astype(np.int32),
             copies.astype(np.int32),
             offset,
-            None if chromosome is None else np.asarray(chromosome, str)[first_row],
-            None if position is None else np.asarray(position, np.int64)[first_row],
+            {name: each[first_row] for name, each in _typed(labels, len(times)).items()},
         )
 
     @classmethod
@@ -174,22 +175,14 @@ class Series:
         loci: ArrayLike,
         n: NDArray[Any],
         derived: NDArray[Any],
-        chromosomes: ArrayLike | None = None,
-        positions: ArrayLike | None = None,
+        **labels: ArrayLike,
     ) -> "Series":
         """From arrays of loci x `columns`, which are distinct and among those of `design`."""
         shape, places = _checked_shape(len(n), design), design.places(columns)
         sizes, copies = np.full(shape, ABSENT, np.int32), np.zeros(shape, np.int32)
         sizes[:, places], copies[:, places] = n, derived
-        return cls(
-            design,
-            np.asarray(loci, str),
-            sizes,
-            copies,
-            np.zeros(len(n)),
-            None if chromosomes is None else np.asarray(chromosomes, str),
-            None if positions is None else np.asarray(positions, np.int64),
-        )
+        offsets = np.zeros(len(n))
+        return cls(design, np.asarray(loci, str), sizes, copies, offsets, _typed(labels, len(n)))
 
     @classmethod
     def concatenate(cls, parts: Sequence["Series"]) -> "Series":
@@ -198,8 +191,7 @@ class Series:
         design = replace(parts[0].design, columns=tuple(columns))
         _checked_shape(sum(map(len, parts)), design)
         arrays = zip(*(part.on(design)._arrays() for part in parts), strict=True)
-        joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in arrays]
-        return cls(design, *joined)
+        return parts[0]._holding(design, [np.concatenate(each) for each in arrays])
 
     def on(self, design: Design) -> "Series":
         """The same counts in a design that has further columns."""
@@ -208,12 +200,21 @@ class Series:
         wider = Series.from_columns(self.design.columns, design, self.loci, self.n, self.derived)
         return replace(self, design=design, n=wider.n, derived=wider.derived)
 
+    def matching(self, locus: str) -> NDArray[np.bool_]:
+        """Which loci have this name, or lie at this CHROMOSOME:POSITION."""
+        found: NDArray[np.bool_] = self.loci == locus
+        chromosome, _, position = locus.rpartition(":")
+        if position.isdecimal() and {"chromosome", "position"} <= self.labels.keys():
+            on_it = self.labels["chromosome"] == chromosome
+            found |= on_it & (self.labels["position"] == int(position[:18]))
+        return found
+
     def __len__(self) -> int:
         return len(self.loci)
 
     def __getitem__(self, which: str | int | slice | NDArray[Any]) -> "Series":
         if isinstance(which, str):
-            found = np.flatnonzero(self.loci == which)
+            found = np.flatnonzero(self.matching(which))
             if len(found) > 1:
                 raise InputError(f"{len(found)} loci are named {which!r}")
             if len(found) == 0:
@@ -221,8 +222,7 @@ class Series:
                 raise InputError(f"no locus is named {which!r}{hint}")
             which = found
         index = [which] if isinstance(which, int | np.integer) else which
-        arrays: list[Any] = [None if array is None else array[index] for array in self._arrays()]
-        return Series(self.design, *arrays)
+        return self._holding(self.design, [array[index] for array in self._arrays()])
 
     def __repr__(self) -> str:
         replicates, times = len(self.design.replicates), len(set(self.design.generations_ago))
@@ -230,9 +230,11 @@ class Series:
 
     def samples(self) -> dict[str, list[tuple[float, int, int]]]:
         """A single locus's (generations ago, n, derived) in each replicate, oldest first."""
-        if len(self) != 1:
+        if len(self) == 0:
+            raise InputError("there are no loci")
+        if len(self) > 1:
             raise InputError(
-                f"there are {len(self)} loci ({listed(self.loci[:4].tolist(), 3)}); name one with "
+                f"there are {len(self)} loci ({self.loci[0]} is the first); name one with "
                 "--locus, or series[name] in Python, or scan them all"
             )
         times, n, derived = self.design.generations_ago.tolist(), self.n[0], self.derived[0]
@@ -243,15 +245,14 @@ class Series:
         }
         return {name: rows for name, rows in present.items() if rows}
 
-    def _arrays(self) -> list[NDArray[Any] | None]:
-        return [
-            self.loci,
-            self.n,
-            self.derived,
-            self.loglik_offset,
-            self.chromosomes,
-            self.positions,
-        ]
+    def _arrays(self) -> list[NDArray[Any]]:
+        return [self.loci, self.n, self.derived, self.loglik_offset, *self.labels.values()]
+
+    def _holding(self, design: Design, arrays: list[NDArray[Any]]) -> "Series":
+        loci, n, derived, offsets, *labels = arrays
+        return Series(
+            design, loci, n, derived, offsets, dict(zip(self.labels, labels, strict=True))
+        )
 
 
 def one_time_axis(
@@ -264,6 +265,16 @@ def one_time_axis(
     if not np.isfinite(given[0][1]).all():
         raise InputError(f"{given[0][0]} must be finite")
     return given[0]
+
+
+def _typed(labels: Mapping[str, ArrayLike], length: int) -> dict[str, NDArray[Any]]:
+    if unknown := labels.keys() - LABELS:
+        raise InputError(f"a series has no column {listed(sorted(unknown))}")
+    return {
+        name: np.broadcast_to(np.asarray(labels[name], kind), length)
+        for name, kind in LABELS.items()
+        if name in labels
+    }
 
 
 def _checked_shape(loci: int, design: Design) -> tuple[int, int]:

@@ -4,14 +4,15 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
+from driftfit.data.text import listed
 from driftfit.errors import InputError, LimitError
-from driftfit.files import PathLike
-from driftfit.selection.reading import ScatteredLoci, read_parts
+from driftfit.selection.reading import Paths, read_parts
 from driftfit.selection.series import Series
+from driftfit.selection.tables import ScatteredLoci
 
 _MOST_COLUMNS = 5000
 _SAMPLE_LOCI = 40_000
@@ -60,17 +61,16 @@ class Spool:
 
 
 @contextmanager
-def spooled(
-    source: Series | PathLike, generation_time: float | None, dates: PathLike | None
-) -> Iterator[Spool]:
+def spooled(source: Series | Paths, reading: dict[str, Any], progress: bool) -> Iterator[Spool]:
+    """`reading` holds the options of `read_series`."""
     with tempfile.TemporaryFile() as file:
         if isinstance(source, Series):
-            if generation_time is not None or dates is not None:
-                raise InputError("generation_time and dates are for a file, not for a Series")
+            if reading:
+                raise InputError(f"a Series is read already, and takes no {listed(reading)}")
             spool = Spool([source], file)
         else:
             try:
-                spool = Spool(read_parts(source, generation_time, dates), file)
+                spool = Spool(read_parts(source, progress=progress, **reading), file)
             except ScatteredLoci:
-                spool = Spool(read_parts(source, generation_time, dates, whole=True), file)
+                spool = Spool(read_parts(source, whole=True, **reading), file)
         yield spool

@@ -34,6 +34,13 @@ struct ScanCounts {
   std::span<const std::int32_t> derived;
 };
 
+/// An interval holds the values of s whose log-likelihood is within a drop of the maximum. Each
+/// locus has a drop at each knot. It is linear between the knots, and constant beyond them.
+struct Drops {
+  std::span<const double> knots;   ///< one or more values of s, increasing
+  std::span<const double> values;  ///< loci x knots
+};
+
 /// All are NaN for a locus whose likelihood is out of reach.
 struct LocusEstimate {
   double s;  ///< exactly -s_max or s_max if the likelihood is highest there
@@ -51,11 +58,14 @@ class Scanner {
  public:
   explicit Scanner(ScanDesign design);
 
-  /// Log-likelihoods are within 0.01 of the diffusion's. A locus's interval holds the values of s
-  /// whose log-likelihood is within drops[locus] of the maximum.
-  [[nodiscard]] std::vector<LocusEstimate> scan(const ScanCounts& counts,
-                                                std::span<const double> drops,
+  /// Log-likelihoods are within 0.01 of the diffusion's.
+  [[nodiscard]] std::vector<LocusEstimate> scan(const ScanCounts& counts, const Drops& drops,
                                                 const Execution& execution = {}) const;
+
+  /// Twice the fall in log-likelihood from the nearest maximum to `s`, to about 0.02. It is several
+  /// times faster than `scan`, and meant for the simulations that calibrate one.
+  [[nodiscard]] std::vector<double> likelihood_ratios(const ScanCounts& counts, double s,
+                                                      const Execution& execution = {}) const;
 
   /// The log-likelihoods at s = 0 alone.
   [[nodiscard]] std::vector<double> neutral_logliks(const ScanCounts& counts,

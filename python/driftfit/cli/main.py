@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import importlib.util
+import os
 import pkgutil
 import sys
 import warnings
@@ -15,6 +16,7 @@ from driftfit.errors import DriftfitError
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+BROKEN_PIPE = 141
 
 
 class _PrintCMakeFolder(argparse.Action):
@@ -45,13 +47,17 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = build_parser().parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    args = build_parser().parse_args(words, argparse.Namespace(words=words))
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
             return int(args.run(args))
     except DriftfitError as error:
         _say(f"error: {error}")
+    except BrokenPipeError:  # as after `| head`; the last flush must not fail again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
     except OSError as error:
         _say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     except KeyboardInterrupt:

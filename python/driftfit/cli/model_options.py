@@ -2,7 +2,6 @@
 
 import argparse
 import shlex
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -80,22 +79,26 @@ def likelihood_options(args: argparse.Namespace) -> dict[str, Any]:
 
 def fit_options(args: argparse.Namespace, data: "Spectrum", jobs: "Jobs") -> dict[str, Any]:
     """Keyword arguments for `driftfit.fit`."""
-    from driftfit.cli import data_options
-
     search = {name: getattr(args, name) for name in ("starts", "spread", "max_iterations", "seed")}
     where = {name: getattr(jobs, name) for name in ("executor", "checkpoint", "progress")}
-    bootstraps = []
-    for path in args.bootstraps or ():
-        replicate = data_options.load(args, [path])
-        try:
-            bootstraps.append(data.conform(replicate))
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+    bootstraps = [each for path in args.bootstraps or () for each in _replicates(path, args, data)]
     return likelihood_options(args) | search | where | {"bootstraps": bootstraps}
 
 
-def with_command(fit: "FitResult") -> "FitResult":
-    command = shlex.join(["driftfit", *sys.argv[1:]])
+def _replicates(path: str, args: argparse.Namespace, data: "Spectrum") -> list["Spectrum"]:
+    """The spectra in one file, selected and projected as the data was."""
+    from driftfit.data import read_replicates
+
+    project = list(data.sizes) if args.project == "auto" else args.project
+    found = read_replicates(path, populations=args.populations, project=project, sizes=args.sizes)
+    try:
+        return [data.conform(replicate) for replicate in found]
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def with_command(fit: "FitResult", args: argparse.Namespace) -> "FitResult":
+    command = shlex.join(["driftfit", *args.words])
     return replace(fit, provenance=fit.provenance | {"command": command})
 
 

@@ -21,6 +21,7 @@ from driftfit.inference.space import SearchSpace
 from driftfit.jobs import Arrays, Jobs
 
 _MAX_DRAWN_CELLS = 5_000_000
+_CHROMOSOME = 0.05  # Morgans; simulation time grows with the square of this
 
 # Makes the likelihood of one replicate, given its number and its random generator.
 _Sampler = Callable[[Likelihood, int, np.random.Generator], Likelihood]
@@ -60,7 +61,8 @@ def bootstrap(
 
     Replicates are the fit's own bootstrap spectra (all of them), or else resampled blocks, or
     else resampled sites. With `parametric` they come from the fitted model: unlinked sites, or
-    with a `recombination_rate` whole genomes from msprime. `seed` is the fit's by default.
+    with a `recombination_rate` genomes from msprime, in unlinked pieces of 5 cM.
+    `seed` is the fit's by default.
     """
     if replicates < 2:
         raise InputError(f"a bootstrap needs at least 2 replicates, not {replicates}")
@@ -167,11 +169,13 @@ def _simulated_genome(
 ) -> Likelihood:
     from driftfit.model.simulation import simulate
 
+    length = like.sequence_length or 0
     spectrum = simulate(
         graph,
         {(sample.deme, sample.time): sample.size for sample in like.samples},
         mutation_rate=like.mutation_rate or 0,
-        sequence_length=like.sequence_length or 0,
+        sequence_length=length,
+        chromosomes=max(1, math.ceil(length * recombination_rate / _CHROMOSOME)),
         recombination_rate=recombination_rate,
         seed=int(rng.integers(2**31)),
     )

@@ -80,6 +80,13 @@ class FitResult:
     def graph(self) -> demes.Graph:
         return self.model.graph(self.model_params)
 
+    @cached_property
+    def theta(self) -> float:
+        """4 N mu L for the root's size N: without a mutation rate, the best one, as in dadi."""
+        result = self.likelihood.native.evaluate(self.x)
+        mutations = result.expected_sites / result.total_branch_length
+        return 4 * self.model.history.root_size(self.x) * mutations
+
     @property
     def agreeing_starts(self) -> int:
         return sum(start.loglik > self.loglik - AGREEMENT for start in self.starts)
@@ -113,6 +120,7 @@ class FitResult:
             "interval_methods": self.interval_methods,
             "level": self.level,
             "units": self.units,
+            "theta": self.theta,
             "held": self.held,
             "on_bound": self.on_bound,
             "flat": self.flat,

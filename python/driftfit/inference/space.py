@@ -16,6 +16,7 @@ from driftfit.inference.likelihood import Likelihood
 from driftfit.model.history import Affine
 from driftfit.model.ordering import Order, rules_of
 from driftfit.model.parameters import Parameter
+from driftfit.model.ready_made import watterson_size
 
 MARGIN = 1e-7  # kept between two ordered numbers, so that events never tie
 _STRETCH = 4.0  # a step of 1 moves a proportion by 0.25
@@ -53,8 +54,7 @@ class SearchSpace:
         self.parameters = [like.parameters[i] for i in self.free]
         self.names = [parameter.name for parameter in self.parameters]
         self.kinds = np.array([parameter.kind for parameter in self.parameters], dtype=str)
-        sizes = [e.start_size(initial) for deme in history.demes.values() for e in deme.epochs]
-        self.typical_size = math.exp(np.mean(np.log(sizes)))
+        self.typical_size = _typical_size(like)
         self._linear = self.kinds == "proportion"
         self._rate_shift = _SHIFT / (2 * self.typical_size)
         self._shift = np.where(self.kinds == "rate", self._rate_shift, 0.0)
@@ -190,6 +190,14 @@ class SearchSpace:
     def _stacked(self, relations: Sequence[tuple[Floats, float]]) -> Halfspaces:
         rows = np.array([row for row, _ in relations]).reshape(len(relations), len(self.free))
         return Halfspaces(rows, np.array([offset for _, offset in relations]))
+
+
+def _typical_size(like: Likelihood) -> float:
+    """From the data if it can tell, as the model's sizes may be poor guesses."""
+    if (mutations := like.mutations_per_generation) is not None:
+        return watterson_size(like.observations.counts.sum(), sum(like.data.sizes), mutations)
+    demes, initial = like.model.history.demes.values(), like.vector()
+    return float(np.median([epoch.start_size(initial) for deme in demes for epoch in deme.epochs]))
 
 
 def _warped(

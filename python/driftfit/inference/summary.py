@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from driftfit.inference.held import SCALE
 from driftfit.inference.result import AGREEMENT, FitResult
+from driftfit.model.history import Affine
 
 _FEW_REPLICATES = 20
 _METHODS = {
@@ -38,6 +39,7 @@ def estimate_rows(fit: FitResult) -> list[list[str]]:
     for name, value in fit.params.items():
         error = fit.standard_errors.get(name)
         note = f"held: {fit.held[name]}" if name in fit.held else on_bound.get(name, "")
+        note = note or _direction(fit, name)
         rows.append(
             [
                 name,
@@ -67,27 +69,39 @@ def verdict(fit: FitResult) -> list[str]:
         lines.append(f"Inexact: {fit.best.doubt}.")
     if fit.on_bound:
         lines.append(f"On a bound: {', '.join(fit.on_bound)}.")
-    for group in fit.flat:
-        if len(group) == 1:
-            lines.append(f"Flat: the data says almost nothing about {group[0]}.")
-        else:
-            lines.append(f"Flat: {', '.join(group)} can change together at almost no cost.")
+    if alone := [group[0] for group in fit.flat if len(group) == 1]:
+        lines.append(
+            f"Flat: near the estimate, the data says almost nothing about {', '.join(alone)}."
+        )
+    for group in (group for group in fit.flat if len(group) > 1):
+        lines.append(f"Flat: {', '.join(group)} can change together at almost no cost.")
     for name in (name for name, reason in fit.held.items() if reason == SCALE):
         lines.append(
             f"With no mutation rate the data tells only ratios, so {name} is held at "
             f"{number(fit.params[name])}; sizes and times scale with it, and rates inversely."
         )
+    if fit.likelihood.mutation_rate is None:
+        lines.append(f"The best theta (4 N mu L, for the root's size) is {number(fit.theta)}.")
     return lines + _interval_notes(fit)
 
 
 def heading(fit: FitResult) -> str:
-    sites = number(fit.likelihood.observations.counts.sum())
-    return f"Log-likelihood {fit.loglik:.4f} on {sites} SNPs"
+    data, sites = fit.likelihood.data, number(fit.likelihood.observations.counts.sum())
+    samples = ", ".join(f"{p}:{n}" for p, n in zip(data.populations, data.sizes, strict=True))
+    folding = "folded" if data.folded else "unfolded"
+    return f"Log-likelihood {fit.loglik:.4f} on {sites} SNPs ({samples}; {folding})"
 
 
 def summary(fit: FitResult) -> str:
     table = [aligned(estimate_rows(fit))] if fit.params else []
     return "\n\n".join([heading(fit), *table, "\n".join(verdict(fit))])
+
+
+def _direction(fit: FitResult, name: str) -> str:
+    """What a one-way rate means, since tools differ on that."""
+    rate = Affine.parameter(fit.likelihood.names.index(name))
+    flows = {(m.dest, m.source) for m in fit.model.history.migrations if m.rate == rate}
+    return "share of {} from {}".format(*flows.pop()) if len(flows) == 1 else ""
 
 
 def _interval_notes(fit: FitResult) -> list[str]:
@@ -96,7 +110,7 @@ def _interval_notes(fit: FitResult) -> list[str]:
     source, count = fit.curvature.source, fit.curvature.replicates
     adjustment = "assuming unlinked sites" if source == "sites" else "adjusted for linkage"
     notes = []
-    for method in dict.fromkeys(fit.interval_methods.values()):
+    for method in (method for method in _METHODS if method in fit.interval_methods.values()):
         names = [name for name, used in fit.interval_methods.items() if used == method]
         some = (
             f" of {', '.join(names)}" if method == "profile" and names != [*fit.intervals] else ""

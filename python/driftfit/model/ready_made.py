@@ -45,9 +45,14 @@ def ready_made(
         raise InputError(f"{name}: {history} has no migration to make symmetric")
     size = _SIZE
     length = sequence_length or data.sequence_length
-    if mutation_rate and length and mutation_rate * length > 0 and data.segregating_sites:
-        harmonic = math.log(sum(data.sizes)) + 0.577  # Watterson's estimate
-        size = float(f"{data.segregating_sites / (4 * mutation_rate * length * harmonic):.2g}")
+    if (
+        mutation_rate
+        and length
+        and 0 < mutation_rate * length < math.inf
+        and data.segregating_sites
+    ):
+        size = watterson_size(data.segregating_sites, sum(data.sizes), mutation_rate * length)
+        size = float(f"{size:.2g}")
     oldest_sample = max(time or 0 for time in data.sample_times)
     document = _Builder(leaves, size, max(size / 10, 2 * oldest_sample), variants).build(history)
     return Model({"description": name, "time_units": "generations"} | document)
@@ -70,6 +75,11 @@ def open_model(
         raise InputError(f"no such file, and {not_among(source, HISTORIES, 'ready-made model')}")
     model = ready_made(source, data, mutation_rate=mutation_rate, sequence_length=sequence_length)
     return model if params is None else Model(model.document, params)
+
+
+def watterson_size(sites: float, chromosomes: int, mutations_per_generation: float) -> float:
+    """The constant size at which one deme would give so many SNPs."""
+    return sites / (4 * mutations_per_generation * (math.log(chromosomes) + 0.577))
 
 
 def _words(name: str) -> list[str]:

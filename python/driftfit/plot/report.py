@@ -36,13 +36,11 @@ def write_report(fit: FitResult, path: PathLike) -> None:
     """The model, estimates, convergence and residuals of a fit, and what made it."""
     goodness = goodness_of_fit(fit)
     graph, data = fit.graph, fit.likelihood.data
-    samples = ", ".join(f"{p} ({n})" for p, n in zip(data.populations, data.sizes, strict=True))
-    folding = "folded" if data.folded else "unfolded"
     style = "verdict" if fit.converged else "verdict failed"
     body = [
         "<h1>Demographic fit</h1>",
         _paragraphs([graph.description] if graph.description else []),
-        _paragraphs([f"{heading(fit)}, {folding}. Chromosomes: {samples}."]),
+        _paragraphs([heading(fit)]),
         f'<div class="{style}">{_paragraphs(verdict(fit))}</div>',
         "<h2>Estimates</h2>",
         _table(estimate_rows(fit)),

@@ -193,3 +193,23 @@ def test_real_data_reaches_the_best_known_fit(test_data, folder, suffix, best):
     fit = driftfit.fit(model, driftfit.read_sfs(folder / "fit.fs"), starts=2)
     assert fit.converged
     assert fit.loglik >= best
+
+
+@pytest.mark.parametrize("factor", [1e-2, 1e3])
+def test_guesses_on_the_wrong_scale_change_nothing(example_fit, factor):
+    data, rate = example_fit.likelihood.data, examples.MUTATION_RATE / factor
+    fit = driftfit.fit(examples.MODEL, data, rate, starts=2)
+    assert fit.loglik == pytest.approx(example_fit.loglik, abs=1e-3)
+    assert set(fit.interval_methods.values()) == {"godambe"}
+    assert not fit.flat
+
+
+def test_an_inexact_likelihood_reaches_the_user_as_a_warning():
+    graph = Model(examples.TRUTH).graph({"T_ancestral_split": 1})
+    data = driftfit.Spectrum(["North", "South"], [40, 40], [[1, 0], [40, 0]], [100, 1])
+    model = Model(graph, {"parameters": []})
+    with pytest.warns(UserWarning, match="may be off by"):
+        Likelihood(model, data).value()
+    with pytest.warns(UserWarning, match="may be off by"):
+        fit = driftfit.fit(model, data)
+    assert fit.to_dict()["doubt"] in str(fit)

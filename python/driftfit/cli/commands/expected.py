@@ -34,9 +34,12 @@ def run(args: argparse.Namespace) -> int:
 
     import driftfit
     from driftfit.data.cells import Cells
+    from driftfit.data.writing import output_suffix
     from driftfit.model.samples import samples_of
 
     model_options.check_outputs([args.output], overwrite=args.force)
+    if args.output:
+        output_suffix(args.output)
     scale = _mutations_per_generation(args)
     model = driftfit.Model(args.model, {"parameters": []})
     options = model_options.engine_options(args)

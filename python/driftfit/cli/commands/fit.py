@@ -72,5 +72,5 @@ def run(args: argparse.Namespace) -> int:
     if args.output:
         fit.write_graph(args.output)
     if args.save:
-        model_options.with_command(fit).save(args.save)
+        model_options.with_command(fit, args).save(args.save)
     return 0 if fit.converged else model_options.NOT_CONVERGED

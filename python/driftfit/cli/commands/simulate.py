@@ -35,12 +35,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     import driftfit
+    from driftfit.data.writing import output_suffix
     from driftfit.inference.storage import is_saved_fit
     from driftfit.model.simulation import Simulation
 
     name = args.output.lower().removesuffix(".gz")
     popmap = args.output[: len(name) - len(".vcf")] + ".popmap" if name.endswith(".vcf") else None
     model_options.check_outputs([args.output, popmap], overwrite=args.force)
+    is_trees = args.output.lower().endswith(".trees")
+    if is_trees and args.chromosomes != 1:
+        raise InputError("a tree sequence holds one chromosome")
+    if not (popmap or is_trees):
+        output_suffix(args.output)
     simulation = Simulation(
         driftfit.load_fit(args.model).graph if is_saved_fit(args.model) else args.model,
         model_options.sample_sizes(args),
@@ -54,9 +60,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"driftfit: the seed is {simulation.seed}", file=sys.stderr)
     if popmap:
         simulation.write_vcf(args.output, popmap)
-    elif args.output.lower().endswith(".trees"):
-        if args.chromosomes != 1:
-            raise InputError("a tree sequence holds one chromosome")
+    elif is_trees:
         with atomic_output(args.output) as scratch:
             next(simulation.tree_sequences()).dump(scratch)
     else:

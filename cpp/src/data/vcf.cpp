@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cstring>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -109,17 +111,30 @@ std::size_t draw(std::int64_t position, std::size_t column) {
   return ((key ^ (key >> 23U)) * 0x9E3779B97F4A7C15U) >> 40U;
 }
 
-// A group's alleles are tallied in one word: REF, the first ALT, and anything unexpected.
-constexpr unsigned kTallyBits = 21;
-constexpr std::uint64_t kTallyMask = (std::uint64_t{1} << kTallyBits) - 1;
-constexpr auto kTallyOf = [] {
-  std::array<std::uint64_t, 256> table{};
-  table.fill(std::uint64_t{1} << (2 * kTallyBits));
-  table['0'] = 1;
-  table['1'] = std::uint64_t{1} << kTallyBits;
-  table['.'] = 0;
-  return table;
-}();
+// A call like "0/1\t" is one little-endian word. Its tally holds the copies of REF in the low half
+// and those of ALT in the high half, so a sum of tallies counts both.
+constexpr std::size_t kCallWidth = sizeof(std::uint32_t);
+constexpr unsigned kHalfBits = 16;
+constexpr std::size_t kLongestRun = 1U << (kHalfBits - 2);
+
+/// Writes the tallies of calls made of 0 and 1, or of two dots. Returns false if any other is met.
+/// It has no branches, so that the compiler vectorises it.
+bool tally_calls(const char* text, std::size_t count, std::uint32_t* tallies) {
+  std::uint32_t all_plain = 1;
+  for (std::size_t call = 0; call < count; ++call) {
+    std::uint32_t word = 0;
+    std::memcpy(&word, text + kCallWidth * call, kCallWidth);
+    const std::uint32_t separators = word & 0xFF00FF00U;
+    const std::uint32_t called = (word & 0x00FE00FEU) == '0' * 0x00010001U;
+    const std::uint32_t missing = (word & 0x00FF00FFU) == '.' * 0x00010001U;
+    const std::uint32_t unphased = separators == (('\t' << 24U) | ('/' << 8U));
+    const std::uint32_t phased = separators == (('\t' << 24U) | ('|' << 8U));
+    all_plain &= (called | missing) & (unphased | phased);
+    const std::uint32_t alts = (word & 1U) + ((word >> 16U) & 1U);  // a dot's code is even
+    tallies[call] = (2 * called - alts) + (alts << kHalfBits);
+  }
+  return all_plain != 0;
+}
 
 }  // namespace
 
@@ -134,18 +149,23 @@ struct VcfScanner::Record {
 VcfScanner::VcfScanner(std::vector<VcfSample> samples, int group_count, bool keep_half_calls,
                        std::int64_t first_line)
     : samples_(std::move(samples)),
-      members_(std::max(group_count, 0)),
+      group_count_(std::max(group_count, 0)),
       keep_half_calls_(keep_half_calls),
       line_(first_line),
-      ploidy_(samples_.size()) {
+      ploidy_(samples_.size()),
+      tallies_(samples_.size()) {
   if (samples_.empty()) throw InputError("there are no samples");
   for (std::size_t column = 0; column < samples_.size(); ++column) {
-    const VcfSample& sample = samples_[column];
-    if (sample.group < 0) continue;
-    if (sample.group >= group_count) throw InputError("a sample's group is out of range");
-    members_[sample.group].push_back(column);
-    not_diploid_.push_back(column);
-    any_haploid_ |= sample.haploid;
+    const int group = samples_[column].group;
+    if (group < 0) continue;
+    if (group >= group_count) throw InputError("a sample's group is out of range");
+    if (runs_.empty() || runs_.back().group != group || runs_.back().end != column ||
+        column - runs_.back().first == kLongestRun) {
+      runs_.push_back({.group = group, .first = column, .end = column});
+    }
+    ++runs_.back().end;
+    never_called_.push_back(column);
+    if (samples_[column].haploid) haploids_.push_back(column);
   }
 }
 
@@ -161,9 +181,9 @@ VcfRecords VcfScanner::scan(string_view text) {
 }
 
 std::vector<std::int64_t> VcfScanner::group_sizes() const {
-  std::vector<std::int64_t> sizes(members_.size());
-  for (std::size_t group = 0; group < sizes.size(); ++group) {
-    for (const std::size_t column : members_[group]) sizes[group] += ploidy_[column];
+  std::vector<std::int64_t> sizes(group_count_);
+  for (const auto& [group, first, end] : runs_) {
+    sizes[group] += std::reduce(ploidy_.data() + first, ploidy_.data() + end);
   }
   return sizes;
 }
@@ -197,7 +217,7 @@ void VcfScanner::scan_record(string_view line, VcfRecords& records) {
   records.spans.push_back(span);
 
   const std::size_t offset = records.counts.size();
-  records.counts.resize(offset + members_.size() * kAlleleSlots);
+  records.counts.resize(offset + group_count_ * kAlleleSlots);
   Record record{
       .format = Format(format), .position = *position, .counts = records.counts.data() + offset};
   if (format != "GT" || !count_plain_diploids(line, record)) count_calls(line, record);
@@ -212,7 +232,10 @@ RecordKind VcfScanner::read_alleles(string_view ref, string_view alt, std::uint8
   slot_of_allele_.assign(1, 0);
   int slots = 1;
   bool lists_other = false;
-  if (alt == ".") alt = {};
+  if (alt == ".") {
+    alt = {};
+    slot_of_allele_.push_back(-1);  // valid files call an ALT that they do not name
+  }
   while (!alt.empty()) {
     const string_view allele = take(alt, ',');
     int slot = -1;
@@ -233,39 +256,36 @@ RecordKind VcfScanner::read_alleles(string_view ref, string_view alt, std::uint8
 /// The common record, in which every call is 0, 1 or a dot, twice, and so has a known place.
 /// Returns false, with nothing counted, for any other.
 bool VcfScanner::count_plain_diploids(string_view calls, Record& record) {
-  constexpr std::size_t kWidth = 4;  // as in "0/1\t"
-  const std::size_t columns = samples_.size();
-  if (any_haploid_ || calls.size() != kWidth * columns - 1 || 2 * columns > kTallyMask) {
+  const std::size_t last = samples_.size() - 1;
+  if (std::endian::native != std::endian::little || calls.size() != kCallWidth * last + 3) {
     return false;
   }
-  const auto* text = reinterpret_cast<const unsigned char*>(calls.data());
-  const auto is_odd = [text](std::size_t column) {
-    const unsigned char* call = text + kWidth * column;
-    return static_cast<unsigned char>(((call[1] != '/') & (call[1] != '|')) |
-                                      ((call[0] == '.') ^ (call[2] == '.')));
-  };
-  unsigned char odd = is_odd(columns - 1);
-  for (std::size_t column = 0; column + 1 < columns; ++column) {
-    odd |= is_odd(column) | static_cast<unsigned char>(text[kWidth * column + 3] != '\t');
+  const std::array<char, kCallWidth> tail{calls.end()[-3], calls.end()[-2], calls.back(), '\t'};
+  if (slot_of_allele_.size() < 2 || slot_of_allele_[1] != 1) {  // then a 1 needs a closer look
+    if (calls.find('1') != string_view::npos) return false;
   }
-  if (odd != 0) return false;
-
-  const bool alt_in_slot_1 = slot_of_allele_.size() > 1 && slot_of_allele_[1] == 1;
-  for (std::size_t group = 0; group < members_.size(); ++group) {
-    std::uint64_t tally = 0;
-    for (const std::size_t column : members_[group]) {
-      tally += kTallyOf[text[kWidth * column]] + kTallyOf[text[kWidth * column + 2]];
-    }
-    if (tally >> (alt_in_slot_1 ? 2 * kTallyBits : kTallyBits) != 0) {
-      std::fill_n(record.counts, group * kAlleleSlots, 0);
-      return false;
-    }
-    record.counts[group * kAlleleSlots] = static_cast<std::int32_t>(tally & kTallyMask);
-    record.counts[group * kAlleleSlots + 1] = static_cast<std::int32_t>(tally >> kTallyBits);
+  if (!tally_calls(calls.data(), last, tallies_.data()) ||
+      !tally_calls(tail.data(), 1, &tallies_[last])) {
+    return false;
   }
-  std::erase_if(not_diploid_, [&](std::size_t column) {
-    if (text[kWidth * column] != '.') ploidy_[column] = std::max(ploidy_[column], 2);
-    return ploidy_[column] >= 2;
+  for (const std::size_t column : haploids_) {
+    constexpr std::uint32_t kOneAlt = 1U << kHalfBits;
+    std::uint32_t& tally = tallies_[column];
+    if (tally != 1 + kOneAlt) {
+      tally /= 2;
+    } else {
+      tally = draw(record.position, column) % 2 == 0 ? 1 : kOneAlt;
+    }
+  }
+  for (const auto& [group, first, end] : runs_) {
+    const std::uint32_t sum = std::reduce(tallies_.data() + first, tallies_.data() + end);
+    record.counts[group * kAlleleSlots] += static_cast<std::uint16_t>(sum);
+    record.counts[group * kAlleleSlots + 1] += static_cast<std::uint16_t>(sum >> kHalfBits);
+  }
+  std::erase_if(never_called_, [&](std::size_t column) {
+    if (tallies_[column] == 0) return false;
+    ploidy_[column] = std::max(ploidy_[column], samples_[column].haploid ? 1 : 2);
+    return true;
   });
   return true;
 }

@@ -21,7 +21,7 @@ def open_binary(path: PathLike) -> Iterator[BinaryIO]:
         try:
             zipped = raw.peek(2).startswith(_GZIP_MAGIC)
             yield cast(BinaryIO, igzip.IGzipFile(fileobj=raw)) if zipped else raw
-        except (EOFError, igzip.BadGzipFile, igzip_lib.IsalError) as error:
+        except (EOFError, igzip.BadGzipFile, igzip_lib.IsalError) as error:  # type: ignore[misc]
             raise InputError(f"{path}: the gzip data is truncated or damaged ({error})") from None
 
 

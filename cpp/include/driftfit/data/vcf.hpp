@@ -57,6 +57,12 @@ class VcfScanner {
 
  private:
   struct Record;
+  /// Neighbouring columns of one group.
+  struct Run {
+    int group;
+    std::size_t first;
+    std::size_t end;
+  };
 
   void scan_record(std::string_view line, VcfRecords& records);
   RecordKind read_alleles(std::string_view ref, std::string_view alt, std::uint8_t* letters);
@@ -66,14 +72,17 @@ class VcfScanner {
   [[noreturn]] void fail(const std::string& message) const;
 
   std::vector<VcfSample> samples_;
-  std::vector<std::vector<std::size_t>> members_;  // the columns of each group
+  std::size_t group_count_;
   bool keep_half_calls_;
-  bool any_haploid_ = false;
   std::int64_t line_;
-  std::vector<int> ploidy_;               // for each column, the highest so far
-  std::vector<std::size_t> not_diploid_;  // counted columns whose ploidy_ may be under 2
-  std::vector<int> slot_of_allele_;       // for the current record; -1 if not a single base
-  std::vector<int> call_;                 // the current call's alleles
+  std::vector<Run> runs_;
+  std::vector<std::size_t> haploids_;
+  std::vector<int> ploidy_;                // for each column, the highest so far
+  std::vector<std::size_t> never_called_;  // counted columns with no plain diploid call so far
+  // Scratch space for the current record.
+  std::vector<std::uint32_t> tallies_;
+  std::vector<int> slot_of_allele_;  // -1 if not a single base
+  std::vector<int> call_;            // slots
 };
 
 }  // namespace driftfit::data

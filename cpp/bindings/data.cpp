@@ -1,30 +1,72 @@
-// driftfit._data: the VCF scanner.
+// driftfit._data: counting alleles in VCF and BCF records, genotype matrices and trees.
+#include <memory>
 #include <string>
 #include <string_view>
 #include <tuple>
 #include <utility>
 
 #include "common.hpp"
+#include "driftfit/data/trees.hpp"
 #include "driftfit/data/vcf.hpp"
 
 namespace driftfit::bindings {
 namespace {
 
+using data::BcfScanner;
+using data::CallCounter;
+using data::RecordScanner;
+using data::TreeCounter;
 using data::VcfRecords;
 using data::VcfScanner;
 
-VcfScanner make_scanner(const std::vector<std::tuple<std::string, int, bool>>& columns,
-                        int group_count, bool keep_half_calls, std::int64_t first_line) {
-  std::vector<data::VcfSample> samples;
+CallCounter make_counter(const std::vector<std::tuple<std::string, int, bool>>& columns,
+                         int group_count) {
+  std::vector<data::Sample> samples;
   samples.reserve(columns.size());
   for (const auto& [name, group, haploid] : columns) samples.push_back({name, group, haploid});
-  return {std::move(samples), group_count, keep_half_calls, first_line};
+  return {std::move(samples), group_count};
 }
 
-VcfRecords scan(VcfScanner& scanner, const py::buffer& text) {
-  const py::buffer_info bytes = text.request();
+Array<std::int32_t> count_matrix(CallCounter& counter, const Array<std::uint8_t>& matrix,
+                                 const Array<std::int64_t>& positions,
+                                 const Array<std::uint8_t>& dosages) {
+  return array_of(
+      counter.count_matrix(span_of(matrix), matrix.shape(1), span_of(positions), span_of(dosages)));
+}
+
+std::unique_ptr<BcfScanner> make_bcf_scanner(const CallCounter& counter, bool keep_half_calls,
+                                             std::map<std::int64_t, std::string> contigs,
+                                             std::map<std::string, std::int64_t> keys) {
+  return std::make_unique<BcfScanner>(counter, keep_half_calls,
+                                      data::BcfDictionaries{std::move(contigs), std::move(keys)});
+}
+
+VcfRecords scan(RecordScanner& scanner, const py::buffer& buffer) {
+  const py::buffer_info bytes = buffer.request();
   const py::gil_scoped_release released;
   return scanner.scan({static_cast<const char*>(bytes.ptr), static_cast<std::size_t>(bytes.size)});
+}
+
+TreeCounter make_tree_counter(const py::object& trees, const Array<std::int32_t>& groups,
+                              int group_count) {
+  const auto positions = [&](const char* name) {
+    return vector_of(Array<double>(trees.attr(name)));
+  };
+  const auto ids = [&](const char* name) {
+    return vector_of(Array<std::int32_t>(trees.attr(name)));
+  };
+  return {
+      {positions("edges_left"), positions("edges_right"), ids("edges_parent"), ids("edges_child"),
+       ids("indexes_edge_insertion_order"), ids("indexes_edge_removal_order")},
+      vector_of(groups),
+      group_count};
+}
+
+py::tuple count_mutations(TreeCounter& counter, const Array<double>& positions,
+                          const Array<std::int32_t>& nodes) {
+  const data::MutationCounts counts = counter.count(span_of(positions), span_of(nodes));
+  return py::make_tuple(array_of(counts.below), array_of(counts.isolated),
+                        array_of(counts.on_isolated_node));
 }
 
 template <class T>
@@ -36,10 +78,15 @@ auto as_array(std::vector<T> VcfRecords::* member) {
 
 PYBIND11_MODULE(_data, module) {
   translate_errors();
+  py::class_<CallCounter>(module, "CallCounter")
+      .def(py::init(&make_counter))
+      .def("count_matrix", &count_matrix)
+      .def("group_sizes", &CallCounter::group_sizes);
   py::class_<VcfRecords>(module, "VcfRecords")
       .def_readonly("chromosomes", &VcfRecords::chromosomes)
       .def_readonly("names", &VcfRecords::names)
       .def_readonly("half_calls", &VcfRecords::half_calls)
+      .def_readonly("bytes", &VcfRecords::bytes)
       .def_property_readonly("run_lengths", as_array(&VcfRecords::run_lengths))
       .def_property_readonly("positions", as_array(&VcfRecords::positions))
       .def_property_readonly("spans", as_array(&VcfRecords::spans))
@@ -48,11 +95,15 @@ PYBIND11_MODULE(_data, module) {
       .def_property_readonly("alleles", as_array(&VcfRecords::alleles))
       .def_property_readonly("ancestral", as_array(&VcfRecords::ancestral))
       .def_property_readonly("counts", as_array(&VcfRecords::counts));
-  py::class_<VcfScanner>(module, "VcfScanner")
-      .def(py::init(&make_scanner), py::arg("samples"), py::arg("group_count"),
-           py::arg("keep_half_calls"), py::arg("first_line"))
-      .def("scan", &scan, py::arg("text"))
-      .def("group_sizes", [](const VcfScanner& self) { return array_of(self.group_sizes()); });
+  py::class_<RecordScanner>(module, "RecordScanner")
+      .def("scan", &scan)
+      .def_property_readonly("counter", &RecordScanner::counter);
+  py::class_<VcfScanner, RecordScanner>(module, "VcfScanner")
+      .def(py::init<CallCounter, bool, std::int64_t>());
+  py::class_<BcfScanner, RecordScanner>(module, "BcfScanner").def(py::init(&make_bcf_scanner));
+  py::class_<TreeCounter>(module, "TreeCounter")
+      .def(py::init(&make_tree_counter))
+      .def("count", &count_mutations);
 }
 
 }  // namespace driftfit::bindings

@@ -1,14 +1,28 @@
-"""The C++ VCF scanner. `cpp/include/driftfit/data/vcf.hpp` documents each name."""
+"""Counting alleles in C++. The headers in `cpp/include/driftfit/data` document each name."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+import tskit
+from numpy.typing import ArrayLike, NDArray
+
+class CallCounter:
+    def __init__(
+        self,
+        samples: Sequence[tuple[str, int, bool]],  # name, group, haploid
+        group_count: int,
+        /,
+    ) -> None: ...
+    def count_matrix(
+        self, matrix: ArrayLike, positions: ArrayLike, dosages: ArrayLike, /
+    ) -> NDArray[np.int32]: ...
+    def group_sizes(self) -> list[int]: ...
 
 class VcfRecords:
     chromosomes: list[str]
     names: list[str]
     half_calls: int
+    bytes: int
     run_lengths: NDArray[np.int64]
     positions: NDArray[np.int64]
     spans: NDArray[np.int64]
@@ -18,13 +32,27 @@ class VcfRecords:
     ancestral: NDArray[np.uint8]
     counts: NDArray[np.int32]
 
-class VcfScanner:
+class RecordScanner:
+    counter: CallCounter
+    def scan(self, data: bytes | memoryview, /) -> VcfRecords: ...
+
+class VcfScanner(RecordScanner):
+    def __init__(self, counter: CallCounter, keep_half_calls: bool, first_line: int, /) -> None: ...
+
+class BcfScanner(RecordScanner):
     def __init__(
         self,
-        samples: Sequence[tuple[str, int, bool]],  # name, group, haploid
-        group_count: int,
+        counter: CallCounter,
         keep_half_calls: bool,
-        first_line: int,
+        contigs: Mapping[int, str],
+        keys: Mapping[str, int],
+        /,
     ) -> None: ...
-    def scan(self, text: bytes | memoryview) -> VcfRecords: ...
-    def group_sizes(self) -> NDArray[np.int64]: ...
+
+class TreeCounter:
+    def __init__(
+        self, trees: tskit.TreeSequence, groups: ArrayLike, group_count: int, /
+    ) -> None: ...
+    def count(
+        self, positions: ArrayLike, nodes: ArrayLike, /
+    ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.uint8]]: ...

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftfit.data.cells import Cells, Floats, distinct_rows
-from driftfit.data.genotypes.reference import runs
+from driftfit.data.genotypes.sites import runs
 from driftfit.data.spectrum import Spectrum
 from driftfit.errors import LimitError
 
@@ -46,9 +46,13 @@ class Tally:
         counts: Floats | None = None,
     ) -> None:
         windows = np.maximum(positions - 1, 0) // self._window
-        for name, rows in runs(chromosomes):
-            windows[rows] += self._first_window.setdefault(name, self._windows)
-            self._windows = max(self._windows, int(windows[rows].max()) + 1)
+        names, lengths = runs(chromosomes)
+        lasts = np.maximum.reduceat(windows, np.cumsum(lengths) - lengths).tolist()
+        firsts = []
+        for name, last in zip(names, lasts, strict=True):
+            firsts.append(self._first_window.setdefault(name, self._windows))
+            self._windows = max(self._windows, firsts[-1] + last + 1)
+        windows += np.repeat(firsts, lengths)
         self._rows.append(np.column_stack([windows >> self._doublings, called, derived]))
         self._counts.append(np.ones(len(windows)) if counts is None else counts)
         self._waiting += len(windows)

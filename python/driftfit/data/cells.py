@@ -20,7 +20,7 @@ def distinct_rows(columns: Sequence[NDArray[Any]]) -> tuple[Integers, Integers]:
     # Sorting one packed integer a row is many times faster than comparing rows.
     key = np.zeros(len(columns[0]), dtype=np.int64)
     bound = 1
-    for column in columns:
+    for column in map(np.ascontiguousarray, columns):
         lowest, highest = (int(column.min()), int(column.max())) if len(key) else (0, 0)
         radix = highest - lowest + 1
         if radix == 1:
@@ -28,12 +28,19 @@ def distinct_rows(columns: Sequence[NDArray[Any]]) -> tuple[Integers, Integers]:
         if bound * radix >= 2**63:
             values, key = np.unique(key, return_inverse=True)
             bound = len(values)
-        key = key * radix + (column - lowest)
+        key *= radix
+        key += column - lowest if lowest else column
         bound *= radix
+    if np.all(key[1:] > key[:-1]):
+        return np.arange(len(key)), np.arange(len(key))
     values, group = np.unique(key, return_inverse=True)
     member = np.empty(len(values), dtype=np.int64)
     member[group] = np.arange(len(key))
     return member, group
+
+
+def _row_sums(values: Integers) -> Integers:
+    return np.asarray(np.einsum("...a->...", values))  # far faster than `sum` along a short axis
 
 
 class Cells(NamedTuple):
@@ -64,16 +71,18 @@ class Cells(NamedTuple):
 
     @property
     def polymorphic(self) -> Flags:
-        total = self.derived.sum(axis=1)
-        return np.asarray((total > 0) & (total < self.sizes.sum(axis=-1)))
+        total = _row_sums(self.derived)
+        return np.asarray((total > 0) & (total < _row_sums(self.sizes)))
 
     @property
     def fold_side(self) -> Integers:
         """-1 where the derived allele is the minor one over all axes, 0 on a tie, else 1."""
-        return np.asarray(np.sign(2 * self.derived.sum(axis=1) - self.sizes.sum(axis=-1)))
+        return np.asarray(np.sign(2 * _row_sums(self.derived) - _row_sums(self.sizes)))
 
     def take(self, rows: Integers | Flags) -> "Cells":
-        return Cells(self.derived[rows], self.sizes if self.sizes.ndim == 1 else self.sizes[rows])
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        sizes = self.sizes if self.sizes.ndim == 1 else self.sizes.take(rows, axis=0)
+        return Cells(self.derived.take(rows, axis=0), sizes)
 
     def on_axes(self, axes: Sequence[int]) -> "Cells":
         return Cells(self.derived[:, axes], self.sizes[..., axes])

@@ -15,6 +15,8 @@ from driftfit.files import PathLike
 _BYTES_SEARCHED = 1 << 16
 _MOST_DENSE_AXES = 16
 _NUMBERS = re.compile(r"(?:[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan|inf)\s+){2}", re.IGNORECASE)
+# Populations stand between the alleles, which tells it from other tables with these columns.
+_SNP_DATA_HEADER = re.compile(r"^(?!.*allele1\W+allele2).*\ballele2\b", re.IGNORECASE)
 _COMPANIONS = (".bim", ".fam", ".map", ".snp", ".ind", ".pedsnp", ".pedind")
 
 
@@ -65,9 +67,11 @@ def detect(path: PathLike) -> tuple[PathLike, Format]:
     for magic, kind in _MAGIC.items():
         if start.startswith(magic):
             return path, kind
+    suffix = Path(os.fspath(path).removesuffix(".gz")).suffix.lower()
+    if suffix in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"{path}: is a spreadsheet; save it as CSV")
     if start.startswith(b"PK\x03\x04"):  # tszip's files are zip archives too
         return path, Format.NATIVE if b".npy" in start[:100] else Format.TREES
-    suffix = Path(os.fspath(path).removesuffix(".gz")).suffix.lower()
     if suffix in _COMPANIONS:
         raise InputError(f"{path}: lists SNPs or samples; pass the .bed, .ped or .geno beside it")
     if suffix == ".bed":
@@ -90,7 +94,7 @@ def _text_format(text: str) -> Format:
         return Format.FASTSIMCOAL
     if pools.SYNC_ROW.match(first):
         return Format.SYNC
-    if re.search(r"\ballele2\b", text[:4096], re.IGNORECASE):
+    if any(_SNP_DATA_HEADER.search(line) for line in lines if not line.startswith("#")):
         return Format.SNP_DATA
     if header := fs.HEADER.fullmatch(first):
         if header[2] or header[3].startswith('"'):

@@ -25,6 +25,7 @@ def cells_under(rule: Rule, patterns: Integers) -> Cells:
     if parts is None:
         raise InputError(f"{rule!r} is no rule for a mask: use singletons, minor:K or derived:K")
     rare = _up_to(int(parts[2]), patterns)
+    rare = rare.take(rare.polymorphic)
     return Cells.join([rare, rare.mirrored()]) if parts[1] == "minor" else rare
 
 

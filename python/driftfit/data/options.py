@@ -17,7 +17,7 @@ class SiteOptions:
     """Which sites of a genotype file to keep, and which allele to count."""
 
     popmap: PopmapLike | None = None
-    # "auto" uses the file's ancestral alleles if it has any, and else none.
+    # "auto" uses the file's ancestral alleles if most SNPs have one, and else none.
     polarize: Literal["auto", "aa", "ref", "none"] = "auto"
     ancestral_fasta: PathLike | None = None
     outgroup: str | None = None  # a population of the popmap

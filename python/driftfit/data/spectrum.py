@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MAX_DENSE_CELLS = 50_000_000
+MAX_COUNT = 1e100  # so that no sum or square overflows
 TIME_UNITS = ("generations", "years")
 
 
@@ -69,14 +70,14 @@ class Spectrum:
         ledger: Ledger | None = None,
     ) -> None:
         """Repeated cells are added up. With `folded`, cells and masks are folded."""
-        full = canonical.whole_numbers(sizes, "sizes")
+        full = canonical.whole_numbers(sizes, "sizes").copy()
         names = canonical.checked_names(populations, full)
         cells = canonical.checked_cells(configs, called, full)
         weights = np.asarray(counts, dtype=float)
         if weights.shape != cells.derived.shape[:1]:
             raise InputError(f"there are {len(cells.derived)} configs but {weights.size} counts")
-        if not np.all(np.isfinite(weights) & (weights >= 0)):
-            raise InputError("counts must be finite and not negative")
+        if not np.all((weights >= 0) & (weights <= MAX_COUNT)):
+            raise InputError(f"counts must lie between 0 and {MAX_COUNT:g}")
         if blocks is not None and not (
             blocks.shape[1] == len(weights) and np.allclose(blocks.sum(axis=0), weights)
         ):
@@ -258,6 +259,8 @@ class Spectrum:
         cells, counts, _ = self.observations()
         if not len(counts):
             raise InputError("the spectrum has no SNPs")
+        if self.called is None:
+            return dict(zip(self.populations, self.sizes, strict=True)), float(counts.sum())
         sizes, kept = projection.best_sizes(cells, counts)
         return dict(zip(self.populations, sizes.tolist(), strict=True)), kept
 
@@ -297,7 +300,10 @@ class Spectrum:
         """Hudson's estimator, as a ratio of sums."""
         cells, counts, _ = self.observations()
         terms = statistics.fst_terms(cells, self.axis(a), self.axis(b))
-        return float(statistics.total(terms[0], counts) / statistics.total(terms[1], counts))
+        between, divergence = (float(statistics.total(term, counts)) for term in terms)
+        if not divergence > 0:
+            raise InputError(f"FST needs SNPs with two chromosomes called in both {a} and {b}")
+        return between / divergence
 
     def _total(self, statistic: Callable[..., Floats], names: list[str], per_site: bool) -> float:
         length = self.sequence_length if per_site else 1.0
@@ -322,17 +328,24 @@ class Spectrum:
         folded: bool = False,
         sequence_length: float | None = None,
     ) -> Spectrum:
-        """From a dense array with n + 1 cells on each axis. A masked array keeps its mask."""
+        """From a dense array with n + 1 cells on each axis. A masked array keeps its mask.
+
+        A spectrum of dadi or moments also keeps its names and its folding.
+        """
+        populations = getattr(array, "pop_ids", None) if populations is None else populations
+        folded = folded or getattr(array, "folded", False) is True
         dense: Any = np.ma.array(array, dtype=float, ndmin=1, copy=True)
         values, mask = dense.data, np.ma.getmaskarray(dense)
         if values.size == 0:
             raise InputError("the array is empty")
         mask.flat[[0, -1]] = True
-        values[mask & ~(np.isfinite(values) & (values >= 0))] = 0
+        values[mask & ~((values >= 0) & (values <= MAX_COUNT))] = 0
         sizes = np.array(values.shape) - 1
         masked = Cells(np.argwhere(mask), sizes)
         if folded:  # there, the mask above the fold only says that the spectrum is folded
-            masked = masked.take(masked.fold_side <= 0)
+            above = masked.fold_side > 0
+            values[tuple(masked.derived[above & masked.polymorphic].T)] = 0
+            masked = masked.take(~above)
         return cls(
             populations,
             sizes.tolist(),

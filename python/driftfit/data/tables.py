@@ -21,7 +21,7 @@ from typing import Any, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from driftfit.data.text import listed, open_text
+from driftfit.data.text import listed, open_text, share_read
 from driftfit.errors import InputError
 from driftfit.files import PathLike
 
@@ -79,11 +79,11 @@ class Rows:
 
     def numbers(self, column: int, *, minimum: float | None = None) -> NDArray[np.float64]:
         """A column that was asked for as numbers. All are finite."""
-        values = self.columns[column]
+        values = np.ascontiguousarray(self.columns[column])
         self.check(column, np.isfinite(values), "a finite number")
         if minimum is not None:
             self.check(column, values >= minimum, f"at least {minimum:g}")
-        return np.ascontiguousarray(values)
+        return values
 
     def integers(self, column: int, *, minimum: int | None = 0) -> NDArray[np.int64]:
         values = self.numbers(column, minimum=minimum)
@@ -115,6 +115,10 @@ class Table:
         self._separator = header.separator
         self._stream = stream
         self._unread = head[header.line :]
+
+    @property
+    def progress(self) -> float:
+        return share_read(self._stream)
 
     def error(self, line: int, message: str) -> InputError:
         return InputError(f"{self.path}, line {line}: {message}")
@@ -254,7 +258,7 @@ def _find_header(head: list[str], is_header: Callable[[list[str]], bool]) -> _He
     return None
 
 
-def _assume_header(rows: list[str], names: Sequence[str]) -> _Header:
+def _assume_header(rows: list[str], names: Sequence[str], separators: Sequence[str]) -> _Header:
     """For a file with no header: the first separator that splits the most rows."""
     readings = [dict(_readings(line)) for line in rows]
 
@@ -265,7 +269,7 @@ def _assume_header(rows: list[str], names: Sequence[str]) -> _Header:
         firsts = (reading.get(separator, [])[: len(names)] for reading in readings)
         return sum(len(fields) == len(names) and all(fields) for fields in firsts)
 
-    separator = max(_SEPARATORS, key=rows_filled)
+    separator = max(separators, key=rows_filled)
     width = max(set(widths(separator)), key=widths(separator).count)
     extra = [f"column {column + 1}" for column in range(len(names), width)]
     return _Header(0, separator, [*names, *extra])
@@ -278,14 +282,18 @@ def open_table(
     expected: str,
     *,
     default_names: Sequence[str] | None = None,
+    default_separators: Sequence[str] = _SEPARATORS,
+    skip: tuple[str, ...] = (),
 ) -> Iterator[Table]:
     """Open a table at the first line whose column keys (see `column_key`) pass `is_header`.
 
     `expected` describes that line, as in "columns n and derived". A file without one is refused,
-    unless `default_names` names its first columns.
+    unless `default_names` names its first columns. Lines at the top that start with one of `skip`
+    are passed over.
     """
     with open_text(path) as stream:
         head = list(itertools.islice(stream, _LINES_SEARCHED))
+        head = ["\n" if line.startswith(skip) else line for line in head]
         header = _find_header(head, is_header)
         if header is None:
             rows = [line for line in head if not (_is_blank(line) or _is_comment(line))]
@@ -294,5 +302,5 @@ def open_table(
             if default_names is None:
                 start = rows[0].strip()[:80]
                 raise InputError(f"{path}: found no header with {expected}; it starts {start!r}")
-            header = _assume_header(rows[:_ROWS_SEARCHED], default_names)
+            header = _assume_header(rows[:_ROWS_SEARCHED], default_names, default_separators)
         yield Table(path, stream, head, header)

@@ -2,9 +2,10 @@
 
 import difflib
 import io
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import BinaryIO, TextIO, cast
+from typing import IO, Any, BinaryIO, TextIO, cast
 
 from isal import igzip, igzip_lib
 
@@ -33,6 +34,12 @@ def open_text(path: PathLike) -> Iterator[TextIO]:
             yield text
         except UnicodeDecodeError:
             raise InputError(f"{path}: is not UTF-8 text; save it with that encoding") from None
+
+
+def share_read(stream: IO[Any]) -> float:
+    """How far into its file, compressed or not, `stream` has got."""
+    descriptor = stream.fileno()
+    return os.lseek(descriptor, 0, os.SEEK_CUR) / max(os.fstat(descriptor).st_size, 1)
 
 
 def listed(names: Iterable[object], limit: int = 8) -> str:

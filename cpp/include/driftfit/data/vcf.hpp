@@ -1,13 +1,18 @@
-// Counts alleles by group of samples, straight from the text of VCF records.
+// Counts alleles by group of samples, straight from the bytes of VCF and BCF records.
 //
-// htslib parses every field of every sample into its binary form. A spectrum needs only GT, and
-// whether a call has reads behind it, which is tens of times less work.
+// htslib converts every field of every sample. A spectrum needs only GT, and whether a call has
+// reads behind it, which is many times less work.
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "driftfit/data/calls.hpp"
 
 namespace driftfit::data {
 
@@ -19,13 +24,6 @@ enum class RecordKind : std::uint8_t {
   kInvariant,    // lists no ALT, or only <NON_REF> or <*>
   kNotSnp,       // an indel, a symbolic or spanning allele, or an unknown base
   kNoGenotypes,  // FORMAT has no GT
-};
-
-/// One column of genotypes.
-struct VcfSample {
-  std::string name;
-  int group = -1;        // -1: not counted
-  bool haploid = false;  // a call counts once, however many alleles it is written with
 };
 
 /// Consecutive records, as parallel arrays.
@@ -41,48 +39,103 @@ struct VcfRecords {
   std::vector<std::uint8_t> ancestral;  // the AA tag as written; '.' if not a base, 0 if absent
   std::vector<std::int32_t> counts;     // records x groups x slots
   std::int64_t half_calls = 0;          // calls like ./1
+  std::size_t bytes = 0;                // that these records took up
 };
 
-class VcfScanner {
+/// What VCF and BCF share: the meaning of a record, once its fields are decoded.
+class RecordScanner {
  public:
-  /// `first_line` is the number that errors give to the first line scanned.
-  VcfScanner(std::vector<VcfSample> samples, int group_count, bool keep_half_calls,
-             std::int64_t first_line);
+  RecordScanner(const RecordScanner&) = delete;
+  RecordScanner& operator=(const RecordScanner&) = delete;
+  virtual ~RecordScanner() = default;
 
-  /// Reads whole lines. A malformed one raises an InputError that starts with its number.
-  VcfRecords scan(std::string_view text);
+  /// Reads the whole records at the start of `bytes`. A malformed one raises an InputError that
+  /// starts with its number.
+  VcfRecords scan(std::string_view bytes);
 
-  /// Chromosomes in each group: the sum of the highest ploidy called so far in each sample.
-  [[nodiscard]] std::vector<std::int64_t> group_sizes() const;
+  [[nodiscard]] const CallCounter& counter() const { return counter_; }
 
- private:
-  struct Record;
-  /// Neighbouring columns of one group.
-  struct Run {
-    int group;
-    std::size_t first;
-    std::size_t end;
+ protected:
+  struct Fields {
+    std::string_view chromosome;
+    std::int64_t position;
+    std::string_view name;
+    bool filtered;
+    std::optional<std::string_view> ancestral;
   };
 
-  void scan_record(std::string_view line, VcfRecords& records);
-  RecordKind read_alleles(std::string_view ref, std::string_view alt, std::uint8_t* letters);
-  bool count_plain_diploids(std::string_view calls, Record& record);
-  void count_calls(std::string_view calls, Record& record);
-  void count_call(std::string_view call, std::size_t column, Record& record);
+  RecordScanner(CallCounter counter, bool keep_half_calls, std::int64_t first_number);
+
+  /// Reads the first record of `bytes` and returns its size, or 0 if it is not all there.
+  virtual std::size_t scan_first(std::string_view bytes) = 0;
+
+  /// Starts a record whose REF and ALT are in `alleles_`.
+  RecordKind begin_record(const Fields& fields);
+  /// For an invariant record with an END.
+  void extend_record(std::int64_t end);
+  void set_kind(RecordKind kind);
+  /// Whether a call of allele 1 may go in a tally.
+  [[nodiscard]] bool tallies_alt() const { return slot_of_allele_[1] == 1; }
+  void add_tallies() { counter_.add_tallies(tallies_, site_); }
+  /// Counts the call whose known alleles are in `call_`, by their numbers.
+  void add_call(std::size_t column, int ploidy);
   [[noreturn]] void fail(const std::string& message) const;
 
-  std::vector<VcfSample> samples_;
-  std::size_t group_count_;
-  bool keep_half_calls_;
-  std::int64_t line_;
-  std::vector<Run> runs_;
-  std::vector<std::size_t> haploids_;
-  std::vector<int> ploidy_;                // for each column, the highest so far
-  std::vector<std::size_t> never_called_;  // counted columns with no plain diploid call so far
   // Scratch space for the current record.
-  std::vector<std::uint32_t> tallies_;
+  std::vector<std::string_view> alleles_;
+  std::vector<Tally> tallies_;
+  std::vector<int> call_;
+
+ private:
+  RecordKind assign_slots(std::uint8_t* letters);
+
+  CallCounter counter_;
+  bool keep_half_calls_;
+  std::int64_t number_;
+  VcfRecords records_;
+  SiteCounts site_{};
   std::vector<int> slot_of_allele_;  // -1 if not a single base
-  std::vector<int> call_;            // slots
+};
+
+class VcfScanner final : public RecordScanner {
+ public:
+  /// `first_line` is the number that errors give to the first line scanned.
+  VcfScanner(CallCounter counter, bool keep_half_calls, std::int64_t first_line);
+
+ private:
+  std::size_t scan_first(std::string_view bytes) override;
+  void scan_record(std::string_view line);
+  bool tally_plain_diploids(std::string_view calls);
+  void count_calls(std::string_view calls, std::string_view format);
+  void count_call(std::string_view call, std::size_t column);
+};
+
+/// What the numbers in BCF records stand for.
+struct BcfDictionaries {
+  std::map<std::int64_t, std::string> contigs;
+  std::map<std::string, std::int64_t> keys;  // of FILTER, INFO and FORMAT
+};
+
+class BcfScanner final : public RecordScanner {
+ public:
+  BcfScanner(CallCounter counter, bool keep_half_calls, BcfDictionaries dictionaries);
+
+ private:
+  class Cursor;
+  struct Values;
+
+  std::size_t scan_first(std::string_view bytes) override;
+  /// Returns the number of FORMAT fields.
+  std::size_t scan_site(Cursor& site);
+  void scan_samples(Cursor& samples, std::size_t fields);
+  void mark_unread(const Values& depths);
+  bool tally_plain_diploids(const Values& calls);
+  void count_calls(const Values& calls);
+
+  std::map<std::int64_t, std::string> contigs_;
+  std::vector<std::int64_t> ancestral_keys_;                             // the preferred one first
+  std::int64_t end_key_, genotype_key_, depth_key_, allele_depths_key_;  // -1 if undeclared
+  std::vector<std::uint8_t> unread_;  // for each sample: its call rests on no reads
 };
 
 }  // namespace driftfit::data

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from driftfit.data.cells import Floats
+from driftfit.data.spectrum import MAX_COUNT
 from driftfit.data.text import open_text
 from driftfit.errors import InputError
 from driftfit.files import PathLike
@@ -41,9 +42,9 @@ def parse_counts(path: PathLike, line: Line, cells: int, source: str) -> Floats:
         raise InputError(
             f"{path}, line {line[0]}: has {len(values)} values, not {cells} ({source})"
         )
-    if not np.all(np.isfinite(values) & (values >= 0)):
+    if not np.all((values >= 0) & (values <= MAX_COUNT)):
         raise InputError(
-            f"{path}, line {line[0]}: a value is negative or not finite; these must be counts, "
+            f"{path}, line {line[0]}: a value is negative, huge or not a number; these must be counts, "
             "not the logarithms that old versions of realSFS wrote"
         )
     return values
@@ -51,4 +52,5 @@ def parse_counts(path: PathLike, line: Line, cells: int, source: str) -> Floats:
 
 def format_numbers(values: Floats, separator: str = " ") -> str:
     """Every digit is kept."""
-    return separator.join(repr(value).removesuffix(".0") for value in values.ravel().tolist())
+    text = separator.join(map(repr, values.ravel().tolist())) + separator
+    return text.replace(".0" + separator, separator).removesuffix(separator)

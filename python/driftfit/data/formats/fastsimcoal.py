@@ -21,7 +21,7 @@ from driftfit.files import PathLike
 
 FIRST_LINE = re.compile(r"(\d{1,9})\s+observation.*", re.IGNORECASE)
 _ENDING = re.compile(r"(?:([DM])SFS|(?:joint)?([DM])AFpop(\d+)(?:_(\d+))?)\.obs(?:\.gz)?$")
-_LABEL = re.compile(r"d\d*_\d+")
+_LABEL = re.compile(r"d\d*_(\d{1,9})")
 
 
 def read(path: PathLike) -> list[Spectrum]:
@@ -71,8 +71,12 @@ def _arrays(path: PathLike, header: Line, lines: list[Line], observations: int) 
     ]
     if not any(labels):
         return rows
-    if observations < 1 or len(rows) % observations:
-        raise InputError(f"{path}: its {len(rows)} rows do not make {observations} equal tables")
+    height = len(rows) // max(observations, 1)
+    if [label and int(label[1]) for label in labels] != [*range(height)] * observations:
+        raise InputError(
+            f"{path}, line {lines[-1][0]}: the {len(rows)} rows are not {observations} equal "
+            "tables, each labelled from 0 upwards; is the file truncated?"
+        )
     # In a pair, the columns belong to the first population.
     return [table.T for table in np.split(np.array(rows), observations)]
 

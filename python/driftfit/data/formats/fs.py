@@ -9,7 +9,7 @@ import numpy as np
 from driftfit.data.cells import Cells, Floats
 from driftfit.data.formats import notes
 from driftfit.data.formats.dense import Line, content_lines, format_numbers, parse_numbers
-from driftfit.data.spectrum import Spectrum
+from driftfit.data.spectrum import MAX_COUNT, Spectrum
 from driftfit.errors import InputError
 from driftfit.files import PathLike
 
@@ -32,7 +32,7 @@ def read(path: PathLike) -> Spectrum:
     if not rows:
         raise InputError(f"{path}: has no values after its header on line {number}")
     values, mask = _values_and_mask(path, rows, shape)
-    invalid = (mask == 0) & ~(np.isfinite(values) & (values >= 0))
+    invalid = (mask == 0) & ~((values >= 0) & (values <= MAX_COUNT))
     invalid[[0, -1]] = False
     if invalid.any():
         place = int(np.argmax(invalid))
@@ -40,7 +40,8 @@ def read(path: PathLike) -> Spectrum:
             f"{path}, line {rows[0][0]}: value {place + 1} is {values[place]}, which is no count"
         )
     values, mask = values.reshape(shape), mask.reshape(shape)
-    if folded and np.any(Cells(np.argwhere(values > 0), np.array(shape) - 1).fold_side > 0):
+    seen = Cells(np.argwhere((values > 0) & (mask == 0)), np.array(shape) - 1)
+    if folded and np.any(seen.polymorphic & (seen.fold_side > 0)):
         raise InputError(f"{path}, line {number}: says folded, but has counts above the fold")
     spectrum = Spectrum.from_numpy(np.ma.MaskedArray(values, mask != 0), names, folded=folded)
     spectrum = notes.apply(path, spectrum)
@@ -54,7 +55,7 @@ def write(spectrum: Spectrum, stream: TextIO) -> None:
     stream.write(notes.comments(spectrum))
     print(f"{shape} {folding} {notes.quoted_names(spectrum)}".strip(), file=stream)
     print(format_numbers(array.data), file=stream)
-    print(format_numbers(np.ma.getmaskarray(array).astype(float)), file=stream)
+    print(" ".join(np.where(np.ma.getmaskarray(array), b"1", b"0").tobytes().decode()), file=stream)
 
 
 def _values_and_mask(path: PathLike, rows: list[Line], shape: list[int]) -> tuple[Floats, Floats]:

@@ -8,12 +8,12 @@ import numpy as np
 
 from driftfit.data.formats import notes
 from driftfit.data.formats.dense import format_numbers
-from driftfit.data.spectrum import Spectrum
+from driftfit.data.spectrum import MAX_COUNT, Spectrum
 from driftfit.data.tables import open_table
 from driftfit.errors import InputError
 from driftfit.files import PathLike
 
-_AXIS = re.compile(r"(.*\S)\s*:[\s_]*(\d+)")
+_AXIS = re.compile(r"(.*\S)\s*:[\s_]*(\d{1,15})")
 _COUNT_KEYS = ("count", "counts", "branch_length")
 
 
@@ -33,7 +33,9 @@ def read(path: PathLike) -> Spectrum:
     names = [match[1] for match in axes.values()]
     if len(set(names)) < len(names) or 0 in sizes:
         raise table.error(table.header_line, "each axis needs its own name, and a size above 0")
-    spectrum = Spectrum(names, sizes, np.column_stack(derived), rows.numbers(count, minimum=0))
+    counts = rows.numbers(count, minimum=0)
+    rows.check(count, counts <= MAX_COUNT, f"at most {MAX_COUNT:g}")
+    spectrum = Spectrum(names, sizes, np.column_stack(derived), counts)
     return notes.apply(path, spectrum)
 
 

@@ -1,5 +1,6 @@
 """From a stream of SNPs to a spectrum, with its blocks and its sequence length."""
 
+import dataclasses
 import warnings
 from collections.abc import Mapping, Sequence
 
@@ -35,6 +36,11 @@ def build_spectrum(sources: Sequence[Source], options: ReadOptions) -> Spectrum:
     tally = Tally(options.block_size)
     for counts in stream:
         tally.add(counts.chromosomes, counts.positions, counts.derived, counts.called)
+    if options.polarize == "auto" and not options.fold and stream.polarization in ("aa", "none"):
+        annotated = 2 * stream.totals.annotated > stream.totals.snps[Fate.TRANSITION :].sum()
+        if annotated != (stream.polarization == "aa"):  # the start of the file was misleading
+            settled = dataclasses.replace(options, polarize="aa" if annotated else "none")
+            return build_spectrum(sources, settled)
 
     origin = listed((source.path for source in sources), 3)
     if not stream.totals.records.any():

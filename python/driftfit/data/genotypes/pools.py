@@ -16,11 +16,10 @@ from driftfit.data.genotypes.sites import (
     Sites,
     Source,
     allele_letters,
-    share_read,
 )
 from driftfit.data.popmap import Group, Member, Popmap
 from driftfit.data.tables import Rows, Table, open_table
-from driftfit.data.text import listed, open_text
+from driftfit.data.text import listed, open_text, share_read
 from driftfit.errors import InputError
 from driftfit.files import PathLike
 
@@ -48,7 +47,7 @@ class Sync(Source):
         self.samples = header[3:] if self.named else [str(pool + 1) for pool in range(pools)]
 
     def read(self, layout: Layout) -> Iterator[Sites]:
-        step = layout.chunk_records(4 * _SYNC_FIELDS * len(self.samples))
+        step = layout.chunk_records(8 * _SYNC_FIELDS * len(self.samples))
         with open_text(self.path) as stream:
             numbered = (row for row in enumerate(stream, 1) if row[1].strip() and row[1][0] != "#")
             while rows := list(itertools.islice(numbered, step)):
@@ -136,15 +135,14 @@ class SnpData(Source):
                 alleles, fates = allele_letters(list(pairs))
                 middles = [triplet[len(triplet) // 2 :][:1].upper() for triplet in rows.text(1)]
                 ancestral = [ord(b) if b in ("A", "C", "G", "T") else UNKNOWN for b in middles]
-                known = any(letter != UNKNOWN for letter in ancestral)
                 yield Sites.of(
                     *self._places(rows, range(second.stop, len(table.names))),
                     alleles=alleles,
                     counts=counts,
                     fates=fates,
-                    ancestral=np.array(ancestral, dtype=np.uint8) * known,
+                    ancestral=np.array(ancestral, dtype=np.uint8),
                     sizes=_deepest(counts),
-                    progress=0.0,
+                    progress=table.progress,
                 )
 
     def _places(self, rows: Rows, labels: range) -> tuple[list[str], list[int]]:

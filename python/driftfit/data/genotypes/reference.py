@@ -1,18 +1,22 @@
 """What other files say about the genome: callable regions, and the ancestral sequence."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+import tempfile
+import weakref
 
 import numpy as np
 
 from driftfit.data.cells import Integers
-from driftfit.data.genotypes.sites import UNKNOWN, Letters, Names
-from driftfit.data.text import listed, open_binary, open_text
+from driftfit.data.genotypes.sites import UNKNOWN, Letters, Names, runs
+from driftfit.data.tables import open_table
+from driftfit.data.text import listed, open_binary
 from driftfit.errors import InputError
 from driftfit.files import PathLike
 
 _ENSEMBL_NAME = re.compile(r"ANCESTOR_for_\w+:[^:]*:([^:]+):.*")
+_FASTA_HEADER = re.compile(rb">[ \t]*(\S*).*")
+_CHUNK_BYTES = 1 << 22
+_MAX_POSITION = 2**40
 
 
 def chromosome_key(name: str) -> str:
@@ -20,108 +24,112 @@ def chromosome_key(name: str) -> str:
     return name.lower().removeprefix("chr")
 
 
-def runs(chromosomes: Names) -> Iterator[tuple[str, slice]]:
-    """Each stretch of records on one chromosome."""
-    changes = np.flatnonzero(chromosomes[1:] != chromosomes[:-1]) + 1
-    starts = [0, *changes.tolist()] if len(chromosomes) else []
-    for start, stop in zip(starts, [*starts[1:], len(chromosomes)], strict=False):
-        yield chromosomes[start], slice(start, stop)
+def _contigs(chromosomes: Names, numbers: dict[str, int]) -> Integers:
+    """Each record's entry in `numbers`, or -1."""
+    names, lengths = runs(chromosomes)
+    return np.repeat([numbers.get(chromosome_key(name), -1) for name in names], lengths)
+
+
+def _is_bed_header(keys: list[str]) -> bool:
+    return len(keys) > 2 and "start" in keys[1]
 
 
 class Regions:
-    """The callable sites of a BED file: 0-based and half-open, with overlaps merged."""
+    """The callable sites of a BED file: 0-based and half-open, with overlaps merged.
+
+    The contigs are laid end to end, so that one search serves records on any number of them.
+    """
 
     def __init__(self, path: PathLike) -> None:
         self.path = path
-        intervals = defaultdict(list)
-        with open_text(path) as stream:
-            for number, fields in enumerate(map(str.split, stream), 1):
-                if not fields or fields[0].startswith("#") or fields[0] in ("track", "browser"):
-                    continue
-                if len(fields) > 2 and all(f.isdecimal() and len(f) < 15 for f in fields[1:3]):
-                    start, end = int(fields[1]), int(fields[2])
-                    if end < start:
-                        raise InputError(f"{path}, line {number}: the region ends before it starts")
-                    intervals[chromosome_key(fields[0])].append((start, end))
-                elif intervals or "start" not in " ".join(fields).lower():  # else a header
-                    raise InputError(f"{path}, line {number}: expected chromosome, start and end")
-        if not intervals:
-            raise InputError(f"{path}: lists no regions")
-        self._regions = {key: _merged(np.array(pairs)) for key, pairs in intervals.items()}
-        self.lengths = {key: int(self._sites_up_to(key, np.array(2**60))) for key in intervals}
+        self._numbers: dict[str, int] = {}
+        contigs, starts, ends = self._read()
+        self._extents = np.zeros(len(self._numbers) + 1, dtype=np.int64)  # the last is for -1
+        np.maximum.at(self._extents, contigs, ends)
+        self._offsets = np.cumsum(self._extents) - self._extents
+        starts, ends = starts + self._offsets[contigs], ends + self._offsets[contigs]
+        order = np.argsort(starts, kind="stable")
+        starts, ends = starts[order], np.maximum.accumulate(ends[order])
+        first = np.append(True, starts[1:] > ends[:-1])
+        self._starts = starts[first]
+        self._lengths = ends[np.append(first[1:], True)] - self._starts
+        self._earlier = np.cumsum(self._lengths) - self._lengths
+        lengths = np.diff(self._sites_up_to(self._offsets)).tolist()
+        self.lengths: dict[str, int] = dict(zip(self._numbers, lengths, strict=True))
 
     def overlap(self, chromosomes: Names, positions: Integers, spans: Integers) -> Integers:
         """How many of each record's sites are callable."""
-        inside = np.zeros(len(positions), dtype=np.int64)
-        for name, rows in runs(chromosomes):
-            if (key := chromosome_key(name)) in self._regions:
-                before = positions[rows] - 1
-                last = before + spans[rows]
-                inside[rows] = self._sites_up_to(key, last) - self._sites_up_to(key, before)
-        return inside
+        contigs = _contigs(chromosomes, self._numbers)
+        edges = np.clip([positions - 1, positions - 1 + spans], 0, self._extents[contigs])
+        before, through = self._sites_up_to(edges + self._offsets[contigs])
+        return np.asarray(through - before)
 
-    def _sites_up_to(self, key: str, positions: Integers) -> Integers:
-        starts, lengths, earlier = self._regions[key]
-        region = np.maximum(np.searchsorted(starts, positions) - 1, 0)
-        return np.asarray(earlier[region] + np.clip(positions - starts[region], 0, lengths[region]))
+    def _read(self) -> Integers:
+        parts = []
+        names = ("chromosome", "start", "end")
+        with open_table(
+            self.path, _is_bed_header, "", default_names=names, skip=("track", "browser")
+        ) as table:
+            for rows in table.chunks(numbers=[1, 2]):
+                starts, ends = rows.integers(1), rows.integers(2)
+                rows.check(2, (starts <= ends) & (ends < _MAX_POSITION), "from start to 1e12")
+                chromosomes = np.array(rows.text(0), dtype=object)
+                for name in runs(chromosomes)[0]:
+                    self._numbers.setdefault(chromosome_key(name), len(self._numbers))
+                parts.append([_contigs(chromosomes, self._numbers), starts, ends])
+        return np.concatenate(parts, axis=1)
 
-
-def _merged(intervals: Integers) -> tuple[Integers, Integers, Integers]:
-    """Disjoint regions: their starts, their lengths, and the length of those before."""
-    starts, ends = intervals[np.argsort(intervals[:, 0])].T
-    ends = np.maximum.accumulate(ends)
-    first = np.append(True, starts[1:] > ends[:-1])
-    lengths = ends[np.append(first[1:], True)] - starts[first]
-    return starts[first], lengths, np.cumsum(lengths) - lengths
+    def _sites_up_to(self, places: Integers) -> Integers:
+        region = np.maximum(np.searchsorted(self._starts, places) - 1, 0)
+        within = np.clip(places - self._starts[region], 0, self._lengths[region])
+        return np.asarray(self._earlier[region] + within)
 
 
 class Fasta:
-    """Sequences, read from disk one at a time. It needs no index."""
+    """Sequences, copied end to end into a scratch file: they need no index, order or memory."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = path
-        self._extents: dict[str, list[int]] = {}  # the first and last byte of each sequence
-        self._key: str | None = None
-        self._bases: Letters = np.empty(0, dtype=np.uint8)
-        extent, offset = [0, 0], 0
+        self._numbers: dict[str, int] = {}
+        self._bases = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._bases.close)
+        starts = []
         with open_binary(path) as stream:
-            while text := stream.read(1 << 22) + stream.readline():
-                for header in re.finditer(rb">[ \t]*(\S*).*\n?", text):
-                    name = header[1].decode(errors="replace")
-                    ensembl = _ENSEMBL_NAME.fullmatch(name)
-                    key = chromosome_key(ensembl[1] if ensembl else name)
-                    if key in self._extents:
-                        raise InputError(f"{path}: has two sequences named {name}")
-                    extent[1] = offset + header.start()
-                    extent = self._extents[key] = [offset + header.end(), 0]
-                offset += len(text)
-        extent[1] = offset
-        if not self._extents:
+            while text := stream.read(_CHUNK_BYTES) + stream.readline():
+                parts = iter(_FASTA_HEADER.split(text))  # bases, name, bases...
+                for bases in parts:
+                    self._bases.write(bases.translate(None, b" \t\r\n"))
+                    if (name := next(parts, None)) is not None:
+                        self._add(name.decode(errors="replace"))
+                        starts.append(self._bases.tell())
+        if not starts:
             raise InputError(f"{path}: is not a FASTA file: no line starts with >")
+        self._bases.flush()
+        self._starts = np.array([*starts, self._bases.tell()])
 
     def letters(self, chromosomes: Names, positions: Integers) -> Letters:
+        contigs = _contigs(chromosomes, self._numbers)
+        known = np.flatnonzero((contigs >= 0) & (positions > 0))
+        starts, ends = self._starts[contigs[known]], self._starts[contigs[known] + 1]
+        places = starts + positions[known] - 1
+        if np.any(beyond := places >= ends):
+            row = known[beyond][0]
+            raise InputError(
+                f"{self.path}: {chromosomes[row]} has {(ends - starts)[beyond][0]:,} bases, but "
+                f"there is a site at {positions[row]:,}; is the file truncated, or of another "
+                "assembly?"
+            )
         letters = np.full(len(positions), UNKNOWN, dtype=np.uint8)
-        for name, rows in runs(chromosomes):
-            key, places = chromosome_key(name), positions[rows]
-            if key not in self._extents:
-                continue
-            bases = self._sequence(key)
-            if places.max() > len(bases):
-                raise InputError(
-                    f"{self.path}: {name} has {len(bases):,} bases, but there is a site at "
-                    f"{places.max():,}; is the file truncated, or of another assembly?"
-                )
-            letters[rows] = np.where(places > 0, bases[places - 1], UNKNOWN)
+        if len(known):  # mapped afresh, so that the pages read do not pile up
+            letters[known] = np.memmap(self._bases, np.uint8, "r")[places]
         return letters
 
     def describe(self) -> str:
-        return f"{self.path}, which has {listed(self._extents, 3)}"
+        return f"{self.path}, which has {listed(self._numbers, 3)}"
 
-    def _sequence(self, key: str) -> Letters:
-        if key != self._key:
-            start, end = self._extents[key]
-            with open_binary(self.path) as stream:
-                stream.seek(start)
-                bases = stream.read(end - start).translate(None, b" \t\r\n")
-            self._key, self._bases = key, np.frombuffer(bases, dtype=np.uint8)
-        return self._bases
+    def _add(self, name: str) -> None:
+        ensembl = _ENSEMBL_NAME.fullmatch(name)
+        key = chromosome_key(ensembl[1] if ensembl else name)
+        if key in self._numbers:
+            raise InputError(f"{self.path}: has two sequences named {name}")
+        self._numbers[key] = len(self._numbers)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from driftfit.data.genotypes.pools import Sync
-from driftfit.data.genotypes.sites import Layout, Source
+from driftfit.data.genotypes.sites import Fate, Layout, Source
 from driftfit.data.popmap import Group, Popmap, PopmapLike, as_popmap
 from driftfit.data.text import listed, suggestion
 from driftfit.errors import InputError
@@ -17,7 +17,7 @@ from driftfit.errors import InputError
 _HOMOZYGOTES_IN_WHOLE_FILE = 100
 # ...or, so that a long file is not read twice, this many from the start of it.
 _HOMOZYGOTES_AT_START = 5000
-_RECORDS_SEARCHED = 200_000
+_SNPS_SEARCHED = 200_000
 
 
 def popmap_for(source: Source, given: PopmapLike | None) -> Popmap:
@@ -118,15 +118,15 @@ def find_pseudo_haploids(sources: Sequence[Source], candidates: Collection[str])
     # The first chunk clears most samples, which makes the search for the others cheap.
     _search(sources[0], homozygotes, chunks=1)
     homozygotes = dict.fromkeys(homozygotes, 0)
-    records = 0
+    snps = 0
     for source in sources:
-        if records < _RECORDS_SEARCHED:
-            records += _search(source, homozygotes, chunks=None)
+        if snps < _SNPS_SEARCHED:
+            snps += _search(source, homozygotes, chunks=None)
     return [name for name, count in homozygotes.items() if count >= _HOMOZYGOTES_IN_WHOLE_FILE]
 
 
 def _search(source: Source, homozygotes: dict[str, int], chunks: int | None) -> int:
-    """Count ALT homozygotes, and strike out samples that are cleared. Returns the records read."""
+    """Count ALT homozygotes, and strike out samples that are cleared. Returns the SNPs read."""
     columns = [column for column, name in enumerate(source.samples) if name in homozygotes]
     if not columns:
         return 0
@@ -135,17 +135,17 @@ def _search(source: Source, homozygotes: dict[str, int], chunks: int | None) -> 
     layout = Layout(groups, np.zeros(len(groups), dtype=bool), len(columns))
     cleared = np.zeros(len(columns), dtype=bool)
     counts = np.array([homozygotes[source.samples[column]] for column in columns])
-    records = 0
+    snps = 0
     for sites in itertools.islice(source.read(layout), chunks):
         reference, alternative = sites.counts[:, :, 0], sites.counts[:, :, 1]
         cleared |= np.any((reference > 0) & (alternative > 0), axis=0)
         cleared |= np.array(sites.sizes) == 1  # written as a haploid
         counts += np.count_nonzero(alternative > 1, axis=0)
-        records += len(sites)
-        if records >= _RECORDS_SEARCHED or np.all(cleared | (counts >= _HOMOZYGOTES_AT_START)):
+        snps += int(np.sum(sites.fates == Fate.KEPT))
+        if snps >= _SNPS_SEARCHED or np.all(cleared | (counts >= _HOMOZYGOTES_AT_START)):
             break
     for column, is_cleared, count in zip(columns, cleared, counts.tolist(), strict=True):
         homozygotes[source.samples[column]] = count
         if is_cleared:
             del homozygotes[source.samples[column]]
-    return records
+    return snps

@@ -1,23 +1,28 @@
 """What every reader of genotypes yields."""
 
 import dataclasses
-import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import IO, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from driftfit.data.cells import Flags, Integers
 from driftfit.data.popmap import Popmap
+from driftfit.errors import InputError
 from driftfit.files import PathLike
+
+if TYPE_CHECKING:
+    from driftfit._data import CallCounter
 
 Letters = NDArray[np.uint8]
 Names = NDArray[np.object_]
 
-CHUNK_ENTRIES = 1 << 21  # genotypes or counts held at a time
+_CHUNK_BYTES = 1 << 22
+SLOTS = 4  # the most that a record has
 UNKNOWN = ord(".")  # an ancestral allele that the file does not know
 
 
@@ -133,9 +138,15 @@ class Layout:
         sums[:, present] = np.add.reduceat(values, starts, axis=1, dtype=np.int32)
         return sums
 
+    def counter(self, samples: Sequence[str]) -> "CallCounter":
+        from driftfit._data import CallCounter
+
+        columns = zip(samples, self.groups.tolist(), self.haploid.tolist(), strict=True)
+        return CallCounter(list(columns), self.group_count)
+
     def chunk_records(self, width: int = 0) -> int:
-        """How many records to hold at a time, if each takes `width` entries to decode."""
-        return max(1, CHUNK_ENTRIES // max(width, len(self.columns), 4 * self.group_count, 64))
+        """How many records to hold at a time, if each takes `width` bytes to decode."""
+        return max(1, _CHUNK_BYTES // max(width, 16 * self.group_count, 256))
 
 
 class Source:
@@ -157,17 +168,25 @@ class Source:
         raise NotImplementedError
 
 
-def share_read(stream: IO[Any]) -> float:
-    """How far into its file, compressed or not, `stream` has got."""
-    descriptor = stream.fileno()
-    return os.lseek(descriptor, 0, os.SEEK_CUR) / max(os.fstat(descriptor).st_size, 1)
+def check_samples(path: PathLike, samples: list[str]) -> None:
+    if not samples:
+        raise InputError(f"{path}: has no samples, and so no genotypes to count")
+    name, count = Counter(samples).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{path}: names the sample {name} {count} times")
+
+
+def runs(chromosomes: Names) -> tuple[list[str], Integers]:
+    """The name and length of each stretch of records on one chromosome."""
+    starts = np.flatnonzero(np.append(len(chromosomes) > 0, chromosomes[1:] != chromosomes[:-1]))
+    return chromosomes[starts].tolist(), np.diff(starts, append=len(chromosomes))
 
 
 def allele_letters(pairs: Sequence[tuple[str, str]]) -> tuple[Letters, NDArray[np.uint8]]:
     """The slots and the fate of records that name two alleles, either of which may be unknown."""
     codes = {pair: code for code, pair in enumerate(set(pairs))}
     table = np.array([_letters_and_fate(*pair) for pair in codes], dtype=np.uint8)
-    rows = table[[codes[pair] for pair in pairs]]
+    rows = table[np.fromiter(map(codes.__getitem__, pairs), np.intp, len(pairs))]
     return rows[:, :2], rows[:, 2]
 
 

@@ -1,8 +1,10 @@
 """One stream of SNPs, with allele counts for each group, from any genotype format."""
 
 import os
+import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +13,18 @@ from numpy.typing import NDArray
 from driftfit.data.cells import Integers
 from driftfit.data.genotypes import samples
 from driftfit.data.genotypes.judge import Rules, Verdicts, judge, outgroup_alleles, whole_positions
-from driftfit.data.genotypes.reference import Fasta, Regions, chromosome_key, runs
-from driftfit.data.genotypes.sites import REASONS, Fate, Layout, Letters, Names, Sites, Source
+from driftfit.data.genotypes.reference import Fasta, Regions, chromosome_key
+from driftfit.data.genotypes.sites import (
+    REASONS,
+    UNKNOWN,
+    Fate,
+    Layout,
+    Letters,
+    Names,
+    Sites,
+    Source,
+    runs,
+)
 from driftfit.data.ledger import Ledger
 from driftfit.data.options import SiteOptions, Sizes
 from driftfit.data.popmap import Group
@@ -49,6 +61,7 @@ class Totals:
         self.sites = np.zeros(len(Fate), dtype=np.int64)  # of the genome
         self.adjacent = 0  # records that start where the one before ended
         self.filtered_invariant = 0
+        self.annotated = 0  # usable SNPs to which the file gives an ancestral allele
         self.low_confidence = 0
         self.half_calls = 0
         self.chromosomes: set[str] = set()  # by key, of records inside the regions
@@ -63,11 +76,31 @@ class Totals:
         self.adjacent += int(np.sum(np.diff(sites.positions) == sites.spans[:-1]))
         filtered = (fates == Fate.FILTERED) & (sites.fates == Fate.INVARIANT)
         self.filtered_invariant += int(filtered.sum())
+        usable = verdicts.polymorphic & (fates >= Fate.TRANSITION)
+        self.annotated += int(np.sum(usable & (sites.ancestral > UNKNOWN)))
         if ancestral is not None:
             self.low_confidence += int(np.sum((fates == Fate.KEPT) & (ancestral >= ord("a"))))
         self.half_calls += sites.half_calls
         inside = sites.chromosomes[fates != Fate.OUTSIDE]
-        self.chromosomes.update(chromosome_key(name) for name, _ in runs(inside))
+        self.chromosomes.update(map(chromosome_key, runs(inside)[0]))
+
+
+@contextmanager
+def _progress_bar(total: int, wanted: bool) -> Iterator[Callable[[int, int], None]]:
+    """Yields a function of the bytes and the records read so far."""
+    if not (wanted and sys.stderr.isatty()):
+        yield lambda done, records: None
+        return
+    from tqdm import tqdm
+
+    layout = "reading {percentage:3.0f}% |{bar}| {elapsed}<{remaining}{postfix}"
+    with tqdm(total=total, bar_format=layout, leave=False, delay=1) as bar:
+
+        def show(done: int, records: int) -> None:
+            bar.set_postfix_str(f"{records:,} records", refresh=False)
+            bar.update(done - bar.n)
+
+        yield show
 
 
 class CountStream:
@@ -155,6 +188,8 @@ class CountStream:
             "ref": "Ancestral alleles: taken to be the reference.",
         }
         notes = [ancestor.get(self.polarization, "Ancestral alleles: none.")]
+        if self.polarization == "none" and totals.annotated:
+            notes.append(f"The file has one for {totals.annotated:,} SNPs; see --polarize aa.")
         if totals.low_confidence:
             notes.append(f"Of those kept, {totals.low_confidence:,} are of low confidence.")
         if totals.half_calls:
@@ -189,23 +224,14 @@ class CountStream:
         return declared | set(found)
 
     def _chunks(self, layouts: list[Layout]) -> Iterator[Sites]:
-        from tqdm import tqdm
-
         weights = [os.path.getsize(s.path) if os.path.isfile(s.path) else 1 for s in self._sources]
-        records = 0
-        with tqdm(
-            total=sum(weights),
-            bar_format="reading {percentage:3.0f}% |{bar}| {elapsed}<{remaining}{postfix}",
-            disable=None if self._progress else True,
-            leave=False,
-            delay=1,
-        ) as bar:
+        with _progress_bar(sum(weights), self._progress) as show:
+            records = 0
             for done, (source, layout) in enumerate(zip(self._sources, layouts, strict=True)):
                 chunks = source.read(layout)
                 for sites in chunks if source.distinct_sites else whole_positions(chunks):
                     records += len(sites)
-                    bar.set_postfix_str(f"{records:,} records", refresh=False)
-                    bar.update(sum(weights[:done]) + int(sites.progress * weights[done]) - bar.n)
+                    show(sum(weights[:done]) + int(sites.progress * weights[done]), records)
                     if len(sites):
                         yield sites
 
@@ -214,13 +240,14 @@ class CountStream:
         if self.regions:
             spans = self.regions.overlap(sites.chromosomes, sites.positions, spans)
         if self.excluded:
-            for name, rows in runs(sites.chromosomes):
-                spans[rows] *= chromosome_key(name) not in self.excluded
+            names, lengths = runs(sites.chromosomes)
+            spans *= np.repeat([chromosome_key(n) not in self.excluded for n in names], lengths)
         return spans
 
     def _ancestral(self, sites: Sites) -> Letters | None:
         if self.polarization == "auto":
-            self.polarization = "aa" if sites.ancestral.any() else "none"
+            known = sites.ancestral[sites.fates == Fate.KEPT] > UNKNOWN
+            self.polarization = "aa" if 2 * known.sum() > len(known) else "none"
         if self._fasta and self.polarization == "fasta":
             return self._fasta.letters(sites.chromosomes, sites.positions)
         if self.polarization == "outgroup":

@@ -1,13 +1,16 @@
 """tskit tree sequences. Their nodes give each sample's population and time."""
 
+import functools
 import json
 import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
-from driftfit.data.genotypes.sites import Fate, Layout, Sites, Source
+from driftfit.data.cells import Integers, distinct_rows
+from driftfit.data.genotypes.sites import SLOTS, Layout, Letters, Sites, Source
 from driftfit.data.popmap import Group, Member, Popmap
 from driftfit.errors import InputError
 from driftfit.files import PathLike
@@ -15,7 +18,7 @@ from driftfit.files import PathLike
 if TYPE_CHECKING:
     import tskit
 
-_SLOTS = 4
+_BASES = np.frombuffer(b"ACGT", dtype=np.uint8)
 # tskit's default unit is "unknown"; SLiM counts ticks, which are generations under Wright-Fisher.
 _TIME_KEYS = dict.fromkeys(("generations", "unknown", "ticks"), "generations_ago") | {
     "years": "years_ago"
@@ -44,56 +47,93 @@ class Trees(Source):
             )
         names = [_population_name(population) for population in ts.populations()] + ["pop_0"]
         demes = ts.nodes_population[nodes]
-        self.samples = [f"node {node}" for node in nodes]
-        members = {
-            self.samples[i]: Member(Group(names[demes[i]], float(times[i])))
-            for i in np.argsort(demes, kind="stable")
-        }
+        self.samples = [f"node {node}" for node in nodes.tolist()]
+        member = functools.cache(lambda deme, time: Member(Group(names[deme], time)))
+        rows = sorted(zip(demes.tolist(), times.tolist(), self.samples, strict=True))
+        members = {sample: member(deme, time) for deme, time, sample in rows}
         self.popmap = Popmap(str(self.path), members, _TIME_KEYS.get(ts.time_units))
         self.sequence_length = ts.sequence_length
 
     def read(self, layout: Layout) -> Iterator[Sites]:
-        import tskit
+        from driftfit._data import TreeCounter
 
         ts = self._trees
-        # Decoding for all samples is much faster than for a subset.
-        variant, columns = tskit.Variant(ts), layout.columns
-        sizes = np.bincount(layout.groups[columns], minlength=layout.group_count)
-        positions = ts.sites_position
-        step = layout.chunk_records(ts.num_samples)
+        groups = np.full(ts.num_nodes, -1)
+        groups[ts.samples()] = layout.groups
+        counter = TreeCounter(ts, groups, layout.group_count)
+        sizes = np.bincount(layout.groups[layout.columns], minlength=layout.group_count)
+        ancestral, derived = _states(ts)
+        positions, sites = ts.sites_position, ts.mutations_site
+        step = layout.chunk_records()
         for start in range(0, ts.num_sites, step):
-            stop = min(start + step, ts.num_sites)
-            genotypes = np.empty((stop - start, ts.num_samples), dtype=np.int32)
-            letters = []
-            for row, site in enumerate(range(start, stop)):
-                variant.decode(site)
-                genotypes[row] = variant.genotypes
-                letters.append(_letters(variant.alleles))
-            genotypes = np.take(genotypes, columns, axis=1)
-            highest = genotypes.max(axis=1)
-            counts = np.zeros((stop - start, layout.group_count, _SLOTS), dtype=np.int32)
-            for slot in range(_SLOTS):
-                rows = slice(None) if slot < 2 else highest >= slot
-                counts[rows, :, slot] = layout.sum_by_group(genotypes[rows] == slot)
-            alleles = np.frombuffer(b"".join(letters), dtype=np.uint8).reshape(-1, _SLOTS)
+            here = slice(start, min(start + step, ts.num_sites))
+            count = here.stop - start
+            mutations = slice(*np.searchsorted(sites, [start, here.stop]))
+            found = counter.count(positions[sites[mutations]], ts.mutations_node[mutations])
+            below, isolated = (array.reshape(-1, len(sizes)) for array in found[:2])
+            # A row for each site's ancestral state, and then one for each mutation. A mutation
+            # takes its samples from the state before it; an isolated sample is missing until then.
+            site = np.append(np.arange(count), sites[mutations] - start)
+            carriers = np.concatenate([np.tile(sizes.astype(np.int32), (count, 1)), below])
+            carriers[site[count:]] -= isolated
+            parents = ts.mutations_parent[mutations]
+            before = np.where(parents < 0, site[count:], count + parents - mutations.start)
+            inherits = (parents >= 0) | (found[2] == 0)
+            _add_rows(carriers, before[inherits], -below[inherits])
+            alleles, counts = _by_slot(
+                site, np.append(ancestral[here], derived[mutations]), carriers
+            )
             yield Sites.of(
-                ["1"] * (stop - start),
-                positions[start:stop].astype(np.int64) + 1,
+                np.full(count, "1", dtype=object),
+                positions[here].astype(np.int64) + 1,
                 alleles=alleles,
                 counts=counts,
-                fates=np.where(highest < _SLOTS, Fate.KEPT, Fate.MULTIALLELIC).astype(np.uint8),
                 ancestral=alleles[:, 0],
                 sizes=tuple(sizes.tolist()),
-                progress=stop / ts.num_sites,
+                progress=here.stop / ts.num_sites,
             )
 
 
-def _letters(alleles: tuple[str | None, ...]) -> bytes:
-    """The bases, or digits in place of states that are not bases."""
-    bases = [allele for allele in alleles if allele is not None]
-    if all(base in ("A", "C", "G", "T") for base in bases):
-        return "".join(bases).encode().ljust(_SLOTS, b"\0")
-    return b"0123"
+def _states(ts: "tskit.TreeSequence") -> tuple[Integers, Integers]:
+    """A number for the state of each site and mutation: a letter's code, else one above 255."""
+    tables = ts.tables
+    others: dict[bytes, int] = {}
+
+    def numbered(text: NDArray[np.int8], offsets: NDArray[np.uint64]) -> Integers:
+        starts, lengths = offsets[:-1].astype(np.int64), np.diff(offsets)
+        states = np.append(text.view(np.uint8), 0).astype(np.int64)[starts]
+        for row in np.flatnonzero(lengths != 1):
+            state = text[offsets[row] : offsets[row + 1]].tobytes()
+            states[row] = others.setdefault(state, 256 + len(others))
+        return states
+
+    return (
+        numbered(tables.sites.ancestral_state, tables.sites.ancestral_state_offset),
+        numbered(tables.mutations.derived_state, tables.mutations.derived_state_offset),
+    )
+
+
+def _by_slot(
+    site: Integers, states: Integers, carriers: NDArray[np.int32]
+) -> tuple[Letters, NDArray[np.int32]]:
+    """Add up the rows of each allele. Row `i` must be the ancestral state of site `i`."""
+    member, allele = distinct_rows([site, np.where(states == states[site], -1, states)])
+    totals = np.zeros((len(member), carriers.shape[1]), dtype=np.int32)
+    _add_rows(totals, allele, carriers)
+    kept = totals.any(axis=1) | (states == states[site])[member]
+    site, states, totals = site[member[kept]], states[member[kept]], totals[kept]
+    slots = np.arange(len(site)) - np.searchsorted(site, site)
+    site, states, totals, slots = (a[slots < SLOTS] for a in (site, states, totals, slots))
+    letters = np.zeros((site[-1] + 1, SLOTS), dtype=np.uint8)
+    letters[site, slots] = np.where(np.isin(states, _BASES), states, ord("0") + slots)
+    counts = np.zeros((len(letters), carriers.shape[1], SLOTS), dtype=np.int32)
+    counts[site, :, slots] = totals
+    return letters, counts
+
+
+def _add_rows(target: NDArray[np.int32], rows: Integers, values: NDArray[np.int32]) -> None:
+    for column in range(target.shape[1]):  # NumPy is fast at this in one dimension only
+        np.add.at(target[:, column], rows, values[:, column])
 
 
 def _population_name(population: "tskit.Population") -> str:

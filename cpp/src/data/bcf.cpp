@@ -1,0 +1,220 @@
+// The layout is that of section 6 of the VCF specification (samtools/hts-specs).
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "driftfit/data/vcf.hpp"
+#include "fields.hpp"
+
+namespace driftfit::data {
+namespace {
+
+using std::string_view;
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::size_t kLengthsSize = 8;      // of a record's two parts, which it starts with
+constexpr std::size_t kLongVector = 15;      // in place of a length, which then follows
+constexpr unsigned kFloat = 5, kLetter = 7;  // types; 1, 2 and 3 are integers
+constexpr std::int64_t kPass = 0;            // its key in every file
+
+template <class T>
+T load(const char* bytes) {
+  T value{};
+  std::memcpy(&value, bytes, sizeof(T));
+  return value;
+}
+
+}  // namespace
+
+/// Typed vectors of equal length: one, or one for each sample.
+struct BcfScanner::Values {
+  unsigned type = 0;
+  std::size_t length = 0;
+  string_view bytes;
+
+  [[nodiscard]] bool has_integers() const { return length > 0 && type >= 1 && type <= 3; }
+
+  /// Negative for a value that is missing, or pads a short vector.
+  [[nodiscard]] std::int64_t operator[](std::size_t index) const {
+    if (type == 1) return load<std::int8_t>(&bytes[index]);
+    return type == 2 ? load<std::int16_t>(&bytes[2 * index])
+                     : load<std::int32_t>(&bytes[4 * index]);
+  }
+
+  [[nodiscard]] string_view text() const { return bytes.substr(0, bytes.find('\0')); }
+};
+
+/// Reads one part of a record, and never past its end.
+class BcfScanner::Cursor {
+ public:
+  Cursor(string_view bytes, const BcfScanner& scanner) : rest_(bytes), scanner_(scanner) {}
+
+  template <class T>
+  T number() {
+    return load<T>(take(sizeof(T)).data());
+  }
+
+  std::int64_t integer() {
+    Values value{.type = number<std::uint8_t>() & 0xFU, .length = 1, .bytes = {}};
+    require(value.has_integers());
+    value.bytes = take(width(value.type));
+    return value[0];
+  }
+
+  Values values(std::size_t vectors = 1) {
+    const std::size_t descriptor = number<std::uint8_t>();
+    const std::size_t length = descriptor >> 4U == kLongVector ? integer() : descriptor >> 4U;
+    const unsigned type = descriptor & 0xFU;
+    require(length <= std::numeric_limits<std::int32_t>::max());
+    return {type, length, take(width(type) * length * vectors)};
+  }
+
+  void require(bool intact) const {
+    if (!intact) scanner_.fail("is damaged");
+  }
+
+ private:
+  [[nodiscard]] std::size_t width(unsigned type) const {
+    require(type <= 3 || type == kFloat || type == kLetter);
+    if (type == kLetter) return 1;
+    return type >= 3 ? 4 : type;
+  }
+
+  string_view take(std::size_t size) {
+    require(size <= rest_.size());
+    const string_view head = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+    return head;
+  }
+
+  string_view rest_;
+  const BcfScanner& scanner_;
+};
+
+BcfScanner::BcfScanner(CallCounter counter, bool keep_half_calls, BcfDictionaries dictionaries)
+    : RecordScanner(std::move(counter), keep_half_calls, 1),
+      contigs_(std::move(dictionaries.contigs)),
+      unread_(tallies_.size()) {
+  const auto key = [&](string_view name) {
+    return dictionaries.keys.try_emplace(std::string(name), -1).first->second;
+  };
+  for (const string_view name : kAncestralKeys) ancestral_keys_.push_back(key(name));
+  end_key_ = key("END");
+  genotype_key_ = key("GT");
+  depth_key_ = key("DP");
+  allele_depths_key_ = key("AD");
+}
+
+std::size_t BcfScanner::scan_first(string_view bytes) {
+  if (bytes.size() < kLengthsSize) return 0;
+  const std::size_t site_size = load<std::uint32_t>(bytes.data());
+  const std::size_t samples_size = load<std::uint32_t>(bytes.data() + 4);
+  const std::size_t size = kLengthsSize + site_size + samples_size;
+  if (bytes.size() < size) return 0;
+  Cursor site(bytes.substr(kLengthsSize, site_size), *this);
+  Cursor samples(bytes.substr(kLengthsSize + site_size, samples_size), *this);
+  scan_samples(samples, scan_site(site));
+  return size;
+}
+
+std::size_t BcfScanner::scan_site(Cursor& site) {
+  const auto contig = contigs_.find(site.number<std::int32_t>());
+  const std::int64_t position = site.number<std::int32_t>() + std::int64_t{1};
+  site.number<std::uint64_t>();  // the length of REF, and QUAL
+  const auto info_count = site.number<std::uint16_t>();
+  const auto allele_count = site.number<std::uint16_t>();
+  const auto samples_and_fields = site.number<std::uint32_t>();
+  const std::size_t fields = samples_and_fields >> 24U;
+  site.require(contig != contigs_.end() && position >= 0 &&
+               (fields == 0 || (samples_and_fields & 0xFFFFFFU) == tallies_.size()));
+
+  const string_view name = site.values().text();
+  alleles_.resize(allele_count);
+  for (string_view& allele : alleles_) allele = site.values().text();
+  const Values filters = site.values();
+  const bool filtered = filters.has_integers() && (filters.length > 1 || filters[0] != kPass);
+
+  std::optional<string_view> ancestral;
+  std::optional<std::int64_t> end;
+  auto preferred = ancestral_keys_.end();
+  for (int entry = 0; entry < info_count; ++entry) {
+    const std::int64_t key = site.integer();
+    const Values value = site.values();
+    if (key == end_key_ && value.has_integers()) end = value[0];
+    if (const auto found = std::find(ancestral_keys_.begin(), preferred, key); found != preferred) {
+      preferred = found;
+      ancestral = value.text();
+    }
+  }
+  const RecordKind kind = begin_record({contig->second, position, name, filtered, ancestral});
+  if (end && kind == RecordKind::kInvariant) extend_record(*end);
+  return fields;
+}
+
+void BcfScanner::scan_samples(Cursor& samples, std::size_t fields) {
+  std::ranges::fill(unread_, 0);
+  Values calls;
+  for (std::size_t field = 0; field < fields; ++field) {
+    const std::int64_t key = samples.integer();
+    const Values values = samples.values(tallies_.size());
+    if (!values.has_integers()) continue;
+    if (key == genotype_key_) calls = values;
+    if (key == depth_key_ || key == allele_depths_key_) mark_unread(values);
+  }
+  if (!calls.has_integers()) {
+    set_kind(RecordKind::kNoGenotypes);
+  } else if (tally_plain_diploids(calls)) {
+    add_tallies();
+  } else {
+    count_calls(calls);
+  }
+}
+
+void BcfScanner::mark_unread(const Values& depths) {
+  for (std::size_t column = 0; column < unread_.size(); ++column) {
+    const std::size_t first = column * depths.length;
+    if (depths[first] != 0) continue;
+    bool no_reads = true;
+    for (std::size_t at = 1; at < depths.length; ++at) no_reads &= depths[first + at] <= 0;
+    if (no_reads) unread_[column] = 1;
+  }
+}
+
+/// An allele is stored as 2 (number + 1) + phase, so 0 and 1 are dots, and 2 to 5 are plain.
+bool BcfScanner::tally_plain_diploids(const Values& calls) {
+  if (calls.type != 1 || calls.length != 2) return false;
+  const std::uint32_t plain_codes = tallies_alt() ? 4 : 2;
+  const char* const bytes = calls.bytes.data();
+  const std::uint8_t* const unread = unread_.data();
+  Tally* const tallies = tallies_.data();
+  std::uint32_t all_plain = 1;
+  for (std::size_t column = 0, count = tallies_.size(); column < count; ++column) {
+    const std::uint32_t pair = load<std::uint16_t>(bytes + 2 * column);
+    const std::uint32_t first = (pair & 0xFFU) - 2, second = (pair >> 8U) - 2;
+    const std::uint32_t called = (first | second) < plain_codes;
+    const std::uint32_t missing = (pair & 0xFEFEU) == 0;
+    const std::uint32_t counted = called & (unread[column] ^ 1U);
+    all_plain &= called | missing;
+    tallies[column] = tally_of(counted, ((first >> 1U) + (second >> 1U)) & (0U - counted));
+  }
+  return all_plain != 0;
+}
+
+void BcfScanner::count_calls(const Values& calls) {
+  const std::vector<Sample>& samples = counter().samples();
+  for (std::size_t column = 0; column < samples.size(); ++column) {
+    if (samples[column].group < 0 || unread_[column] != 0) continue;
+    int ploidy = 0;
+    for (call_.clear(); std::cmp_less(ploidy, calls.length); ++ploidy) {
+      const std::int64_t code = calls[column * calls.length + ploidy];
+      if (code < 0) break;
+      if (code >= 2) call_.push_back(static_cast<int>(code / 2 - 1));
+    }
+    add_call(column, ploidy);
+  }
+}
+
+}  // namespace driftfit::data

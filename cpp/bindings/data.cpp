@@ -85,7 +85,7 @@ PYBIND11_MODULE(_data, module) {
   py::class_<VcfRecords>(module, "VcfRecords")
       .def_readonly("chromosomes", &VcfRecords::chromosomes)
       .def_readonly("names", &VcfRecords::names)
-      .def_readonly("half_calls", &VcfRecords::half_calls)
+      .def_property_readonly("half_calls", as_array(&VcfRecords::half_calls))
       .def_readonly("bytes", &VcfRecords::bytes)
       .def_property_readonly("run_lengths", as_array(&VcfRecords::run_lengths))
       .def_property_readonly("positions", as_array(&VcfRecords::positions))

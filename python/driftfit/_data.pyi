@@ -21,7 +21,7 @@ class CallCounter:
 class VcfRecords:
     chromosomes: list[str]
     names: list[str]
-    half_calls: int
+    half_calls: NDArray[np.int32]
     bytes: int
     run_lengths: NDArray[np.int64]
     positions: NDArray[np.int64]

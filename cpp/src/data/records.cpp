@@ -57,6 +57,7 @@ RecordKind RecordScanner::begin_record(const Fields& fields) {
   ++records_.run_lengths.back();
   records_.positions.push_back(fields.position);
   records_.spans.push_back(1);
+  records_.half_calls.push_back(0);
   records_.names.emplace_back(fields.name.empty() ? "." : fields.name);
   records_.filtered.push_back(fields.filtered);
   records_.ancestral.push_back(ancestral_letter(fields.ancestral));
@@ -112,7 +113,7 @@ void RecordScanner::add_call(std::size_t column, int ploidy) {
   }
   counter_.note_ploidy(column, ploidy);
   if (std::cmp_less(call_.size(), ploidy)) {
-    ++records_.half_calls;
+    ++records_.half_calls.back();
     if (!keep_half_calls_) return;
   }
   if (!counter_.add_call(column, call_, site_)) set_kind(RecordKind::kNotSnp);

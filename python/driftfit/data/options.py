@@ -70,6 +70,7 @@ class ReadOptions(SiteOptions):
         if isinstance(self.project, str) and self.project != "auto":
             raise InputError(f"project must be sample sizes or 'auto', not {self.project!r}")
 
-    def site_options_given(self) -> list[str]:
-        """The names of those that mean nothing for a ready-made spectrum."""
-        return [f.name for f in fields(SiteOptions) if getattr(self, f.name) != f.default]
+    def site_flags_given(self) -> list[str]:
+        """The options that mean nothing for a ready-made spectrum, as a command line has them."""
+        given = [f.name for f in fields(SiteOptions) if getattr(self, f.name) != f.default]
+        return ["--" + name.removesuffix("_bed").replace("_", "-") for name in given]

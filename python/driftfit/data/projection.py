@@ -118,9 +118,9 @@ def _by_matrix_products(weights: csr_array, tables: list[tuple[Floats, Integers]
         first, last = weights.indptr[block : block + 2]
         for start in range(first, last, step):
             entries = slice(start, min(start + step, last))
-            rows, counts = weights.indices[entries], weights.data[entries]
+            rows, counts = weights.indices[entries].astype(np.int64), weights.data[entries]
             left = outer(counts, tables[:cut], rows)
-            total += (left.T @ outer(np.ones(len(rows)), tables[cut:], rows)).ravel()
+            total += np.matmul(left.T, outer(np.ones(len(rows)), tables[cut:], rows)).ravel()
     return result
 
 

@@ -16,7 +16,7 @@ from driftfit.data.genotypes.trees import Trees
 from driftfit.data.options import ReadOptions, SiteOptions
 from driftfit.data.popmap import PopmapLike, read_popmap
 from driftfit.data.spectrum import Spectrum
-from driftfit.data.text import listed
+from driftfit.data.text import listed, naming
 from driftfit.errors import InputError
 from driftfit.files import PathLike
 
@@ -125,15 +125,13 @@ def _read_spectra(path: PathLike, kind: Format, options: ReadOptions) -> list[Sp
     if kind in SOURCES:
         raise InputError(f"{path}: holds genotypes, not spectra")
     # A row of whole numbers looks like the header of an old .fs file.
-    if kind is Format.ANGSD or (kind is Format.FS and options.sizes):
-        spectra = angsd.read(path, options.sizes)
-    else:
-        spectra = fastsimcoal.read(path) if kind is Format.FASTSIMCOAL else [_READERS[kind](path)]
-    if unused := options.site_options_given() + ["sizes"] * bool(
-        options.sizes and kind not in (Format.ANGSD, Format.FS)
-    ):
+    bare_rows = kind is Format.ANGSD or (kind is Format.FS and bool(options.sizes))
+    if unused := options.site_flags_given() + ["--sizes"] * bool(options.sizes and not bare_rows):
         raise InputError(f"{path}: is a spectrum, so these do not apply: {listed(unused)}")
-    return spectra
+    with naming(path):
+        if bare_rows:
+            return angsd.read(path, options.sizes)
+        return fastsimcoal.read(path) if kind is Format.FASTSIMCOAL else [_READERS[kind](path)]
 
 
 def _one_of(path: PathLike, spectra: list[Spectrum], options: ReadOptions) -> Spectrum:
@@ -181,12 +179,10 @@ def _choose(path: PathLike, spectrum: Spectrum, options: ReadOptions) -> Spectru
         if not spectrum.named:
             raise InputError(f"{path}: does not name its axes: name them with --populations")
         names = list(options.project)
-    try:
+    with naming(path):
         if names is None or tuple(names) == spectrum.populations:
             return spectrum
         return spectrum.subset(names) if spectrum.named else spectrum.replace(populations=names)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _finish(spectrum: Spectrum, options: ReadOptions) -> Spectrum:

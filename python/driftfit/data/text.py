@@ -9,7 +9,7 @@ from typing import IO, Any, BinaryIO, TextIO, cast
 
 from isal import igzip, igzip_lib
 
-from driftfit.errors import InputError
+from driftfit.errors import InputError, LimitError
 from driftfit.files import PathLike
 
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -34,6 +34,17 @@ def open_text(path: PathLike) -> Iterator[TextIO]:
             yield text
         except UnicodeDecodeError:
             raise InputError(f"{path}: is not UTF-8 text; save it with that encoding") from None
+
+
+@contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Put `path` before any message that does not start with it."""
+    try:
+        yield
+    except (InputError, LimitError) as error:
+        if str(error).startswith(str(path)):
+            raise
+        raise type(error)(f"{path}: {error}") from None
 
 
 def share_read(stream: IO[Any]) -> float:

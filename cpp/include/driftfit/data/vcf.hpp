@@ -33,13 +33,13 @@ struct VcfRecords {
   std::vector<std::int64_t> positions;
   std::vector<std::int64_t> spans;  // sites that the record stands for: over 1 for a gVCF block
   std::vector<std::string> names;
-  std::vector<std::uint8_t> kinds;      // RecordKind
-  std::vector<std::uint8_t> filtered;   // FILTER is neither PASS nor "."
-  std::vector<std::uint8_t> alleles;    // records x slots: an upper-case letter, or 0
-  std::vector<std::uint8_t> ancestral;  // the AA tag as written; '.' if not a base, 0 if absent
-  std::vector<std::int32_t> counts;     // records x groups x slots
-  std::int64_t half_calls = 0;          // calls like ./1
-  std::size_t bytes = 0;                // that these records took up
+  std::vector<std::uint8_t> kinds;       // RecordKind
+  std::vector<std::uint8_t> filtered;    // FILTER is neither PASS nor "."
+  std::vector<std::uint8_t> alleles;     // records x slots: an upper-case letter, or 0
+  std::vector<std::uint8_t> ancestral;   // the AA tag as written; '.' if not a base, 0 if absent
+  std::vector<std::int32_t> counts;      // records x groups x slots
+  std::vector<std::int32_t> half_calls;  // calls like ./1
+  std::size_t bytes = 0;                 // that these records took up
 };
 
 /// What VCF and BCF share: the meaning of a record, once its fields are decoded.

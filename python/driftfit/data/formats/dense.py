@@ -44,8 +44,8 @@ def parse_counts(path: PathLike, line: Line, cells: int, source: str) -> Floats:
         )
     if not np.all((values >= 0) & (values <= MAX_COUNT)):
         raise InputError(
-            f"{path}, line {line[0]}: a value is negative, huge or not a number; these must be counts, "
-            "not the logarithms that old versions of realSFS wrote"
+            f"{path}, line {line[0]}: a value is negative, huge or not a number; these must be "
+            "counts, not the logarithms that old versions of realSFS wrote"
         )
     return values
 

@@ -2,8 +2,6 @@
 
 import dataclasses
 import json
-import zipfile
-import zlib
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -50,7 +48,9 @@ def read(path: PathLike) -> Spectrum:
             version = facts.pop("version")
             if version <= VERSION:
                 return _spectrum(facts, arrays)
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # zipfile, zlib and NumPy raise a dozen kinds
         raise InputError(f"{path}: is truncated, damaged, or not driftfit's ({error})") from None
     raise InputError(
         f"{path}: has format version {version}, and this driftfit reads up to {VERSION}: upgrade it"

@@ -42,7 +42,7 @@ def whole_positions(chunks: Iterable[Sites]) -> Iterator[Sites]:
         if held is not None:
             sites = sites.after(held)
         last = len(sites) - 1 - int(np.argmin(repeats_position(sites)[::-1]))
-        held = sites[last:].without_tallies()
+        held = sites[last:]
         yield sites[:last]
     if held is not None:
         yield held

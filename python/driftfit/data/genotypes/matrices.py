@@ -191,6 +191,7 @@ class Plink(_Matrix):
         with open_binary(path) as stream:
             magic = stream.read(3)
         self._text = not magic.startswith(PLINK_MAGIC)
+        self.has_reference = not self._text
         if self._text:
             self.snp_path, self.sample_path = _companion(path, ".map", ".pedsnp"), Path(path)
         elif magic[2:] != b"\x01":
@@ -239,7 +240,7 @@ class Plink(_Matrix):
             if np.any(third := other & ~missing & (calls != second)):
                 snp = third.any(axis=0).argmax() + 1
                 raise InputError(f"{self.path}, line {number}: SNP {snp} has a third allele")
-            np.add(*other.view(np.uint8), out=sample, where=~missing.any(axis=0))
+            np.copyto(sample, other.sum(axis=0, dtype=np.uint8), where=~missing.any(axis=0))
         return dosages, alleles
 
 

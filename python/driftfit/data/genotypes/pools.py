@@ -104,6 +104,7 @@ class SnpData(Source):
     takes_popmap = False
     individuals = False
     distinct_sites = True
+    has_reference = False
 
     def __init__(self, path: PathLike) -> None:
         self.path = path

@@ -73,10 +73,10 @@ class Sites:
     ancestral: Letters  # lower case for low confidence; 0 if the file has no such field
     filtered: Flags
     spans: Integers  # sites that the record stands for
+    half_calls: NDArray[np.int32]
     # These describe the chunk, not its records.
     sizes: tuple[int, ...]  # chromosomes in each group, as far as is known yet
     progress: float  # the share of the file that has been read
-    half_calls: int = 0
 
     @classmethod
     def of(
@@ -89,6 +89,7 @@ class Sites:
             "fates": np.full(count, Fate.KEPT, dtype=np.uint8),
             "ancestral": np.zeros(count, dtype=np.uint8),
             "filtered": np.zeros(count, dtype=bool),
+            "half_calls": np.zeros(count, dtype=np.int32),
             "spans": np.ones(count, dtype=np.int64),
         }
         return cls(
@@ -105,9 +106,6 @@ class Sites:
 
     def __getitem__(self, rows: slice) -> "Sites":
         return dataclasses.replace(self, **{k: v[rows] for k, v in self._arrays().items()})
-
-    def without_tallies(self) -> "Sites":
-        return dataclasses.replace(self, half_calls=0)
 
     def after(self, earlier: "Sites") -> "Sites":
         """These records, with `earlier` put in front."""
@@ -158,6 +156,7 @@ class Source:
     takes_popmap = True
     individuals = True  # each sample is an individual, which might be pseudo-haploid
     distinct_sites = False  # records at one position are still different sites
+    has_reference = True  # the allele in slot 0 is not just the first one met
     ascertained = False  # the format is mostly used for SNP arrays
     sequence_length: float | None = None
 

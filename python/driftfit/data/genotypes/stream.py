@@ -80,7 +80,7 @@ class Totals:
         self.annotated += int(np.sum(usable & (sites.ancestral > UNKNOWN)))
         if ancestral is not None:
             self.low_confidence += int(np.sum((fates == Fate.KEPT) & (ancestral >= ord("a"))))
-        self.half_calls += sites.half_calls
+        self.half_calls += int(sites.half_calls.sum())
         inside = sites.chromosomes[fates != Fate.OUTSIDE]
         self.chromosomes.update(map(chromosome_key, runs(inside)[0]))
 
@@ -115,6 +115,8 @@ class CountStream:
         progress: bool = False,
     ) -> None:
         self._sources, self._options, self._progress = sources, options, progress
+        if options.polarize == "ref" and not sources[0].has_reference:
+            raise InputError(f"{sources[0].path}: names no reference allele to polarise by")
         self.popmap = samples.popmap_for(sources[0], options.popmap)
         self.time_key = self.popmap.time_key
         self._outgroup = []

@@ -76,7 +76,8 @@ def test_missing_calls_and_haploids_in_every_format(
     rng = np.random.default_rng(samples)
     genotypes = Genotypes.random(301, samples, 1, missing=0.2, contigs=3, seed=samples)
     homes, ploidy = rng.integers(3, size=samples), rng.choice([1, 2], samples)
-    homes[:2] = 0, 1
+    homes[:3] = 0, 1, 2  # the last is left out, and shows both alleles to a .ped file
+    genotypes.dosages[:, 2], ploidy[2] = 1, 2
     dosages = np.where((ploidy == 1) & (genotypes.dosages == 1), 2, genotypes.dosages)
     rows = [f"s{i} P{homes[i]} {ploidy[i]}\n" for i in np.flatnonzero(homes < 2)]
     (popmap := tmp_path / "popmap").write_text("sample pop ploidy\n" + "".join(rows))

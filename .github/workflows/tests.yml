@@ -21,6 +21,6 @@ jobs:
           python-version: "3.12"
       - name: Install nvcc
         run: |
-          python -m pip install --target "$RUNNER_TEMP/cuda" 'cuda-toolkit[cccl,crt,cudart,nvcc,nvvm]==13.0.*'
-          echo "$RUNNER_TEMP/cuda/nvidia/cu13/bin" >> "$GITHUB_PATH"
+          tools/install-nvcc "$RUNNER_TEMP/cuda"
+          echo "$RUNNER_TEMP/cuda/bin" >> "$GITHUB_PATH"
       - run: .ci/run

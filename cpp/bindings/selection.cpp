@@ -39,10 +39,11 @@ void bind_spectral(py::module_& module) {
       .value("pade", spectral::Method::kPade);
 
   module.def("expm", [](const Doubles& birth, const Doubles& death, const Doubles& times,
-                        spectral::Method method) {
+                        spectral::Method method, const DeviceName& device) {
+    const Execution execution = interruptible(1, device_of(device));
     const spectral::Generator generator{vector_of(birth), vector_of(death)};
-    return array_of(without_gil(
-        [&] { return spectral::expm(generator, span_of(times), method, interruptible(1)); }));
+    return array_of(
+        without_gil([&] { return spectral::expm(generator, span_of(times), method, execution); }));
   });
   module.def("symmetrise", [](const Doubles& birth, const Doubles& death) {
     const auto result = spectral::symmetrise({vector_of(birth), vector_of(death)});
@@ -130,22 +131,27 @@ void bind_scan(py::module_& module) {
              return Scanner({times, typical_sizes, ne, history_of(sizes), h, start, s_max});
            }),
            "times"_a, "typical_sizes"_a, "ne"_a, "sizes"_a, "h"_a, "start"_a, "s_max"_a)
-      .def("scan",
-           [](const Scanner& self, const Counts& sizes, const Counts& derived, const Doubles& knots,
-              const Doubles& drops, int threads) {
-             return array_of(without_gil([&] {
-               return self.scan({span_of(sizes), span_of(derived)},
-                                {span_of(knots), span_of(drops)}, interruptible(threads));
-             }));
-           })
-      .def("likelihood_ratios",
-           [](const Scanner& self, const Counts& sizes, const Counts& derived, double s,
-              int threads) {
-             return array_of(without_gil([&] {
-               return self.likelihood_ratios({span_of(sizes), span_of(derived)}, s,
-                                             interruptible(threads));
-             }));
-           })
+      .def(
+          "scan",
+          [](const Scanner& self, const Counts& sizes, const Counts& derived, const Doubles& knots,
+             const Doubles& drops, int threads, const DeviceName& device) {
+            const Execution execution = interruptible(threads, device_of(device));
+            return array_of(without_gil([&] {
+              return self.scan({span_of(sizes), span_of(derived)}, {span_of(knots), span_of(drops)},
+                               execution);
+            }));
+          },
+          "sizes"_a, "derived"_a, "knots"_a, "drops"_a, "threads"_a, "device"_a = py::none())
+      .def(
+          "likelihood_ratios",
+          [](const Scanner& self, const Counts& sizes, const Counts& derived, double s, int threads,
+             const DeviceName& device) {
+            const Execution execution = interruptible(threads, device_of(device));
+            return array_of(without_gil([&] {
+              return self.likelihood_ratios({span_of(sizes), span_of(derived)}, s, execution);
+            }));
+          },
+          "sizes"_a, "derived"_a, "s"_a, "threads"_a, "device"_a = py::none())
       .def("neutral_logliks", [](const Scanner& self, const Counts& sizes, const Counts& derived,
                                  int threads) {
         return array_of(without_gil([&] {

@@ -13,7 +13,9 @@ class Method:
 class Grid:
     __members__: ClassVar[dict[str, Grid]]
 
-def expm(birth: ArrayLike, death: ArrayLike, times: ArrayLike, method: Method, /) -> _Doubles: ...
+def expm(
+    birth: ArrayLike, death: ArrayLike, times: ArrayLike, method: Method, device: str | None, /
+) -> _Doubles: ...
 def symmetrise(
     birth: ArrayLike, death: ArrayLike, /
 ) -> tuple[int, _Doubles, _Doubles, _Doubles]: ...
@@ -75,10 +77,15 @@ class Scanner:
         knots: ArrayLike,
         drops: ArrayLike,
         threads: int,
-        /,
+        device: str | None = None,
     ) -> NDArray[Any]: ...
     def likelihood_ratios(
-        self, sizes: ArrayLike, derived: ArrayLike, s: float, threads: int, /
+        self,
+        sizes: ArrayLike,
+        derived: ArrayLike,
+        s: float,
+        threads: int,
+        device: str | None = None,
     ) -> _Doubles: ...
     def neutral_logliks(
         self, sizes: ArrayLike, derived: ArrayLike, threads: int, /

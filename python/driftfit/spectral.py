@@ -17,17 +17,25 @@ __all__ = ["Decomposition", "Symmetrised", "expm", "symmetrise"]
 _Doubles = NDArray[np.float64]
 
 
-def expm(birth: ArrayLike, death: ArrayLike, t: ArrayLike, method: str = "auto") -> _Doubles:
+def expm(
+    birth: ArrayLike,
+    death: ArrayLike,
+    t: ArrayLike,
+    method: str = "auto",
+    *,
+    device: str | None = None,
+) -> _Doubles:
     """exp(Q t), each entry within 1e-10. For an array of times, a matrix for each.
 
     `method` is "spectral" (in as many digits as it needs), "multiprecision" (the same, never in
     double), "pade", or "auto": spectral where double precision is enough, else Pade.
+    With `device="cuda"`, the spectral products in double run on a GPU.
     """
     methods = _selection.Method.__members__
     if method not in methods:
         raise InputError(f"method is {method!r}, but must be one of {', '.join(methods)}")
     birth, death = _rates(birth, death)
-    matrices = _selection.expm(birth, death, t, methods[method])
+    matrices = _selection.expm(birth, death, t, methods[method], device)
     return matrices.reshape(*np.shape(t), len(birth), len(birth))
 
 

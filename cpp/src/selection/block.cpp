@@ -5,7 +5,7 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "backend/kernels.hpp"
+#include "backend/placement.hpp"
 #include "driftfit/errors.hpp"
 #include "driftfit/selection/likelihood.hpp"
 #include "spectral/message.hpp"
@@ -70,15 +70,16 @@ std::vector<double> Block::on_level(std::size_t point, int level,
         if (counts_.sizes[cell] >= 0) last_step[i] = step;
       }
     }
-    backend::kernels().selection.chain_logliks({.states = std::ssize(grid.start_weights),
-                                                .steps = std::ptrdiff_t(steps),
-                                                .loci = std::ssize(loci),
-                                                .transitions = replicate.data(),
-                                                .emissions = emissions_.at(level).rows.data(),
-                                                .emission_row = rows.data(),
-                                                .last_step = last_step.data(),
-                                                .weights = grid.start_weights.data(),
-                                                .logliks = logliks.data()});
+    const backend::ChainBatch batch{.states = std::ssize(grid.start_weights),
+                                    .steps = std::ptrdiff_t(steps),
+                                    .loci = std::ssize(loci),
+                                    .transitions = replicate.data(),
+                                    .emissions = emissions_.at(level).rows.data(),
+                                    .emission_row = rows.data(),
+                                    .last_step = last_step.data(),
+                                    .weights = grid.start_weights.data(),
+                                    .logliks = logliks.data()};
+    backend::chain_logliks(execution_.device, batch);
     for (std::size_t i = 0; i < loci.size(); ++i) all[i * replicates + r] = logliks[i];
   }
   return all;

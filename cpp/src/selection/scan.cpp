@@ -211,9 +211,10 @@ template <class Use>
 void for_each_block(Transitions& transitions, const ScanCounts& counts, double tolerance,
                     const Execution& execution, const Use& use) {
   const std::size_t loci = count_loci(transitions, counts), columns = transitions.columns();
+  check_device(execution.device);
   const int threads = execution.thread_count();
   const std::size_t size = std::clamp<std::size_t>(loci / threads + 1, 64, kBlockLoci);
-  const Execution silent;
+  const Execution silent{.device = execution.device};
   parallel_for((loci + size - 1) / size, threads, [&](std::size_t task, int worker) {
     const std::size_t first = task * size, cells = std::min(size, loci - first) * columns;
     Block block(transitions,

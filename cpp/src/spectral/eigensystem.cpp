@@ -8,7 +8,7 @@
 #include <limits>
 #include <numeric>
 
-#include "backend/kernels.hpp"
+#include "backend/placement.hpp"
 #include "driftfit/errors.hpp"
 #include "spectral/wide.hpp"
 
@@ -173,9 +173,9 @@ class EigensystemIn final : public Eigensystem {
     std::vector<double> out(times * states_ * states_);
     if (modes_ == 0) return out;
     if constexpr (std::is_same_v<T, double>) {
-      backend::kernels().selection.spectral_products(
-          {std::ptrdiff_t(states_), std::ptrdiff_t(modes_), std::ptrdiff_t(times), left_.data(),
-           right_.data(), factors.data(), out.data()});
+      backend::spectral_products(
+          execution.device, {std::ptrdiff_t(states_), std::ptrdiff_t(modes_), std::ptrdiff_t(times),
+                             left_.data(), right_.data(), factors.data(), out.data()});
     } else {
       for (std::size_t row = 0; row < times * states_; ++row) {
         execution.check_interrupt();

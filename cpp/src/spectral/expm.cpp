@@ -95,6 +95,7 @@ bool suits_double(const Generator& generator) {
 
 Decomposition::Decomposition(Generator generator, int digits, Execution execution)
     : generator_(std::move(generator)), adaptive_(digits == 0), execution_(std::move(execution)) {
+  check_device(execution_.device);
   const double needed = adaptive_ ? kDigitsKept + symmetrise(generator_).digits_lost() : digits;
   system_ = decompose(generator_, rung_for(needed), execution_);
   if (adaptive_ && system_->precision() == Precision::kDouble &&
@@ -122,6 +123,7 @@ int Decomposition::digits() const { return spectral::digits(system_->precision()
 
 std::vector<double> expm(const Generator& generator, std::span<const double> times, Method method,
                          const Execution& execution) {
+  check_device(execution.device);
   generator.check();
   check_times(generator, times);
   if (method == Method::kSpectral) return Decomposition(generator, 0, execution).expm(times);

@@ -32,6 +32,10 @@ def add_samples(parser: argparse.ArgumentParser, *, required: bool) -> None:
     )
 
 
+def add_device(parser: "argparse._ActionsContainer") -> None:
+    parser.add_argument("--device", metavar="{cpu,cuda}", help="default: cpu")
+
+
 def add_engine(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("engine")
     group.add_argument("--tolerance", type=float, help="larger is faster and less exact")

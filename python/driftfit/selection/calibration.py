@@ -132,7 +132,9 @@ class Calibration:
                 break
         sizes, derived = np.hsplit(np.vstack(chosen)[:wanted], 2)
         scanner = self._model.scanner()
-        ratios = scanner.likelihood_ratios(sizes, derived, self.knots[knot], self._threads)
+        ratios = scanner.likelihood_ratios(
+            sizes, derived, self.knots[knot], self._threads, self._model.device
+        )
         return np.sort(ratios[~np.isnan(ratios)].clip(0))
 
     def _simulate_batch(self, knot: int, batch: int) -> tuple[_Indices, _Indices, _Counts]:

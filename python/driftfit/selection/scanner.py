@@ -21,6 +21,7 @@ class ScanModel:
     h: float
     start: float | None  # uniform if None
     s_max: float
+    device: str | None = None
 
     @classmethod
     def for_loci(

@@ -4,6 +4,7 @@ import csv
 import itertools
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,6 +59,7 @@ def scan_chunks(
     level: float = 0.95,
     seed: int = 0,
     threads: int = 0,
+    device: str | None = None,
     executor: Executor | None = None,
     checkpoint: PathLike | None = None,
     progress: bool = False,
@@ -69,6 +71,7 @@ def scan_chunks(
     - `s_max`: the search runs from -s_max to s_max. By default it follows from the sampling times.
     - `level`, `seed`: the intervals' confidence, and the seed of the neutral simulations.
     - `threads`, `executor`: where the work runs, which changes no result.
+    - `device`: "cpu", or "cuda" to compute the likelihoods on a GPU.
     - `checkpoint`: a folder that records finished work, so that a repeated call resumes.
     - For a file, the other options are those of `read_series`.
     """
@@ -81,6 +84,7 @@ def scan_chunks(
         sample = spool.sample
         Ne = genome_wide_ne(sample, threads) if Ne is None else Ne
         model = ScanModel.for_loci(sample, Ne, h, start_frequency(start), s_max)
+        model = replace(model, device=device)
         model.scanner()  # it checks the options, and the threads then share it
         calibration = Calibration(model, sample.n, seed=seed, threads=threads)
         chunks = spool.chunks(min(_PIECE_LOCI, _PIECE_CELLS // sample.n.shape[1] + 64))
@@ -133,7 +137,7 @@ def _check_threads(threads: int) -> None:
 
 
 def _run(piece: _Piece) -> Arrays:
-    return {"estimates": piece.model.scanner().scan(*piece[1:])}
+    return {"estimates": piece.model.scanner().scan(*piece[1:], device=piece.model.device)}
 
 
 def _table(

@@ -5,8 +5,8 @@
 #include <random>
 #include <vector>
 
-#include "backend/cuda/primitives.hpp"
-#include "backend/kernels.hpp"
+#include "backend/cuda/contract.hpp"
+#include "backend/placement.hpp"
 #include "devices.hpp"
 
 namespace {
@@ -114,7 +114,7 @@ BOOST_AUTO_TEST_CASE(chains_match_the_cpu_through_underflow) {
       rows.data(), last_step.data(), weights.data(), expected.data()};
   kernels().selection.chain_logliks(batch);
   batch.logliks = found.data();
-  cuda::chain_logliks(tested_device(), batch);
+  chain_logliks(tested_device(), batch);
   BOOST_TEST(std::ranges::min(expected) < -750);
   BOOST_TEST(relative_difference(found, expected) < 1e-14);
 }
@@ -129,7 +129,7 @@ BOOST_AUTO_TEST_CASE(spectral_products_match_the_cpu) {
                       right.data(), factors.data(), expected.data()};
   kernels().selection.spectral_products(batch);
   batch.out = found.data();
-  cuda::spectral_products(tested_device(), batch);
+  spectral_products(tested_device(), batch);
   BOOST_TEST(relative_difference(found, expected) < 1e-14);
 }
 

@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the table to write")
     parser.add_argument("--plot", metavar="FILE", help="draw a Manhattan plot")
+    model_options.add_device(parser)
     job_options.add_arguments(parser)
 
 
@@ -55,6 +56,7 @@ def run(args: argparse.Namespace) -> int:
             args.table,
             Ne=size,
             **{name: getattr(args, name) for name in ("h", "start", "s_max", "level", "seed")},
+            device=args.device,
             **selection_options.reading_options(args, size),
             **vars(jobs),
         )

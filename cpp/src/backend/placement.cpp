@@ -1,9 +1,13 @@
+#include "backend/placement.hpp"
+
 #include <algorithm>
 
-#include "backend/cuda/primitives.hpp"
+#include "backend/cuda/contract.hpp"
 
-namespace driftfit::backend::cuda {
+namespace driftfit::backend {
 namespace {
+
+using cuda::Workspace;
 
 template <class T>
 std::span<const T> first(const T* data, Index count) {
@@ -13,6 +17,7 @@ std::span<const T> first(const T* data, Index count) {
 }  // namespace
 
 void chain_logliks(Device device, const ChainBatch& batch) {
+  if (device == Device::kCpu) return kernels().selection.chain_logliks(batch);
   if (batch.loci == 0) return;
   const auto workspace = Workspace::borrow(device);
   const Index panels = batch.states / PanelMatrix::kPanelRows;
@@ -41,12 +46,13 @@ void chain_logliks(Device device, const ChainBatch& batch) {
                           .last_step = last_step.get(),
                           .weights = workspace->resident(first(batch.weights, batch.states)),
                           .logliks = logliks.get()};
-  workspace->queue().launch(ChainKernel{placed, before.get(), after.get()},
-                            Grid::covering(batch.loci));
+  workspace->queue().launch(cuda::ChainKernel{placed, before.get(), after.get()},
+                            cuda::Grid::covering(batch.loci));
   workspace->download(std::span(batch.logliks, batch.loci), logliks.get());
 }
 
 void spectral_products(Device device, const SpectralBatch& batch) {
+  if (device == Device::kCpu) return kernels().selection.spectral_products(batch);
   const auto workspace = Workspace::borrow(device);
   const Index states = batch.states, modes = batch.modes, times = batch.times;
   const auto left = workspace->copy_of(first(batch.left, states * modes));
@@ -58,9 +64,9 @@ void spectral_products(Device device, const SpectralBatch& batch) {
       {{times, {states * modes, 0, modes}}, {states, {modes, modes, 0}}, {modes, {1, 1, 1}}}, {}};
   const Nest multiply{
       {{times * states, {states, modes, 0}}, {modes, {0, 1, states}}, {states, {1, 0, 1}}}, {}};
-  contract(*workspace, {scaled.get(), left.get(), factors.get(), &scale, false});
-  contract(*workspace, {out.get(), scaled.get(), right.get(), &multiply, false});
+  cuda::contract(*workspace, {scaled.get(), left.get(), factors.get(), &scale, false});
+  cuda::contract(*workspace, {out.get(), scaled.get(), right.get(), &multiply, false});
   workspace->download(std::span(batch.out, times * states * states), out.get());
 }
 
-}  // namespace driftfit::backend::cuda
+}  // namespace driftfit::backend

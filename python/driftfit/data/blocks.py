@@ -1,12 +1,12 @@
 """Counting sites by cell and by genomic block, in one pass and in bounded memory."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from driftfit.data.cells import Cells, Floats, distinct_rows
+from driftfit.data.cells import Floats, Integers, distinct_rows
 from driftfit.data.genotypes.sites import runs
 from driftfit.data.spectrum import Spectrum
 from driftfit.errors import LimitError
@@ -15,6 +15,12 @@ MAX_BLOCKS = 200
 MAX_FIXED_BLOCKS = 1_000_000
 _WINDOW = 1000  # base pairs; a RAD locus fits in one, and so is never cut
 _BATCH_ROWS = 1 << 15
+
+
+class _Part(NamedTuple):
+    blocks: Integers
+    cells: NDArray[Any]  # a row for each axis's calls, then for its derived alleles; narrow type
+    counts: Floats
 
 
 class Tally:
@@ -32,9 +38,7 @@ class Tally:
         self._first_window: dict[str, int] = {}  # of each contig
         self._windows = 0
         self._doublings = 0
-        # Rows of block, chromosomes called and derived alleles. The first part has no repeats.
-        self._rows: list[NDArray[np.int64]] = []
-        self._counts: list[Floats] = []
+        self._parts: list[_Part] = []  # the first has no repeats
         self._waiting = 0
 
     def add(
@@ -53,15 +57,17 @@ class Tally:
             firsts.append(self._first_window.setdefault(name, self._windows))
             self._windows = max(self._windows, firsts[-1] + last + 1)
         windows += np.repeat(firsts, lengths)
-        self._rows.append(np.column_stack([windows >> self._doublings, called, derived]))
-        self._counts.append(np.ones(len(windows)) if counts is None else counts)
+        narrow = np.min_scalar_type(int(called.max()))
+        cells = np.concatenate([called.T, derived.T]).astype(narrow, order="C")
+        counts = np.ones(len(windows)) if counts is None else counts
+        self._parts.append(_Part(windows >> self._doublings, cells, counts))
         self._waiting += len(windows)
-        if self._waiting > max(_BATCH_ROWS, len(self._rows[0])):
+        if self._waiting > max(_BATCH_ROWS, len(self._parts[0].counts)):
             self._merge()
 
     def describe(self) -> str:
         self._merge()
-        count = len(np.unique(self._rows[0][:, 0]))
+        count = 1 + np.count_nonzero(np.diff(self._parts[0].blocks))
         return f"Blocks: {count:,}, of up to {self._window << self._doublings:,} base pairs."
 
     def spectrum(self, populations: Sequence[str], sizes: Sequence[int], **more: Any) -> Spectrum:
@@ -69,27 +75,28 @@ class Tally:
         from scipy.sparse import csr_array
 
         self._merge()
-        rows, counts = self._rows[0], self._counts[0]
-        block = np.unique(rows[:, 0], return_inverse=True)[1]
-        called, derived = np.hsplit(rows[:, 1:], 2)
-        cells, cell = Cells(derived, called).distinct()
+        numbers, columns, counts = self._parts[0]
+        block = np.cumsum(np.diff(numbers, prepend=numbers[0]) > 0)
+        member, cell = distinct_rows(list(columns))
+        called, derived = (half.T for half in np.split(columns.take(member, axis=1), 2))
         blocks = csr_array((counts, (block, cell))) if block.max() > 0 else None
         counts = np.bincount(cell, counts).astype(float)
         return Spectrum(
-            populations, sizes, cells.derived, counts, called=cells.sizes, blocks=blocks, **more
+            populations, sizes, derived, counts, called=called, blocks=blocks, **more
         )
 
     def _merge(self) -> None:
         if not self._waiting:
             return
-        rows, counts = np.concatenate(self._rows), np.concatenate(self._counts)
-        self._rows, self._counts, self._waiting = [], [], 0
-        blocks = np.unique(rows[:, 0])
-        if self._fixed and len(blocks) > MAX_FIXED_BLOCKS:
+        blocks, cells, counts = (np.concatenate(p, axis=-1) for p in zip(*self._parts, strict=True))
+        self._parts, self._waiting = [], 0
+        used = np.unique(blocks[np.diff(blocks, prepend=-1) != 0])
+        if self._fixed and len(used) > MAX_FIXED_BLOCKS:
             raise LimitError(f"there are over {MAX_FIXED_BLOCKS:,} blocks: raise --block-size")
-        while not self._fixed and len(blocks) > MAX_BLOCKS:
-            blocks = np.unique(blocks >> 1)
-            rows[:, 0] >>= 1
+        while not self._fixed and len(used) > MAX_BLOCKS:
+            used = np.unique(used >> 1)
+            blocks >>= 1
             self._doublings += 1
-        member, group = distinct_rows(list(rows.T))
-        self._rows, self._counts = [rows[member]], [np.bincount(group, counts).astype(float)]
+        member, group = distinct_rows([blocks, *cells])
+        counts = np.bincount(group, counts).astype(float)
+        self._parts = [_Part(blocks[member], cells.take(member, axis=1), counts)]

@@ -24,7 +24,7 @@ def whole_numbers(values: ArrayLike, name: str) -> Integers:
         array.dtype.kind == "f" and np.all((array == np.rint(array)) & (np.abs(array) < 2.0**53))
     ):
         raise InputError(f"{name} must be whole numbers")
-    return array.astype(np.int64, copy=False)
+    return array.astype(np.int64, order="C", copy=False)
 
 
 def checked_names(populations: Sequence[str] | None, sizes: Integers) -> tuple[str, ...]:

@@ -33,9 +33,7 @@ def check_sizes(names: Sequence[str], target: Integers, sizes: Integers) -> None
 
 def _hypergeometric(derived: Integers, called: Integers, size: Integers, drawn: Integers) -> Floats:
     """The chance of `drawn` derived alleles in `size` chromosomes. The arguments broadcast."""
-    from scipy.special import gammaln
-
-    log_factorial = gammaln(np.arange(called.max(initial=0) + 1) + 1.0)
+    log_factorial = np.fromiter(map(math.lgamma, range(1, called.max(initial=0) + 2)), float)
 
     def log_choose(n: Integers, k: Integers) -> Floats:
         value = log_factorial[n] - log_factorial[np.clip(k, 0, n)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from driftfit.data.blocks import Tally
-from driftfit.data.canonical import whole_numbers
+from driftfit.data.canonical import MAX_CHROMOSOMES, whole_numbers
 from driftfit.data.spectrum import Spectrum
 from driftfit.data.text import listed, open_text
 from driftfit.errors import InputError
@@ -52,6 +52,8 @@ def _spectrum(saved: dict[str, Any]) -> Spectrum:
     configs = whole_numbers(saved["configs"], "configs")
     if configs.shape[1:] != (len(names), 2):
         raise ValueError("each config needs an [ancestral, derived] pair for each population")
+    if configs.min() < 0 or configs.max() > MAX_CHROMOSOMES:
+        raise ValueError(f"a config has a count that is not from 0 to {MAX_CHROMOSOMES:,}")
     rows = whole_numbers(ids, "config ids")
     if rows.min() < 0 or rows.max() >= len(configs):
         raise ValueError(f"a config id is not among the {len(configs)} configs")

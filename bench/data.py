@@ -1,6 +1,7 @@
 """Reading data: VCF beside dadi, moments and cyvcf2; memory; other formats; Spectrum; start-up."""
 
 import argparse
+import itertools
 import resource
 import statistics
 import subprocess
@@ -23,11 +24,10 @@ PEERS = ("dadi", "moments")
 SPEED_UP_TARGET = 20
 BARE_READ_TARGET = 1.3
 MEMORY_TARGET = 1.1
-PROJECTION = 40
 
 
-def run_reader(python, name, vcf, popmap):
-    return _peers.run_worker(python, "bench._time_reader", name, vcf, popmap, PROJECTION)
+def run_reader(python, name, vcf, popmap, size=40):
+    return _peers.run_worker(python, "bench._time_reader", name, vcf, popmap, size)
 
 
 def bare_read(path, genotypes):
@@ -39,7 +39,7 @@ def bare_read(path, genotypes):
 def vcf(folder, args):
     pythons = {peer: _peers.install(peer, args.cache, None) for peer in args.peers}
     complete = Genotypes.random(args.records, 1000, 2)
-    gappy = Genotypes.random(args.records, 1000, 2, missing=0.05)
+    gappy = Genotypes.random(args.records // 4, 1000, 2, missing=0.05)
     popmap = complete.write_popmap(folder / "popmap")
     plain, gatk = (
         complete.write_vcf(folder / "a.vcf"),
@@ -78,22 +78,24 @@ def vcf(folder, args):
                 misses.append(f"{name}: the spectrum differs from {peer}'s")
     header = ["file", "driftfit", f"over cyvcf2's bare read (target {BARE_READ_TARGET})"]
     header += ["over cyvcf2 with genotypes", *(f"{p} (target {SPEED_UP_TARGET}x)" for p in pythons)]
-    print_table(f"From file to spectrum: {args.records:,} SNPs, 1,000 samples", header, rows)
+    print_table(f"From file to spectrum: 1,000 samples", header, rows)
     return misses
 
 
 def memory(folder, args):
-    peaks = {}
-    for records in (100_000, 1_000_000):
-        genotypes = Genotypes.random(records, 40, 2)
+    """With 8 samples, the shorter file already has nearly every configuration in every block."""
+    rows, peaks = [], {}
+    for samples, records in itertools.product((8, 40), (100_000, 1_000_000)):
+        genotypes = Genotypes.random(records, samples, 2)
         paths = genotypes.write_vcf(folder / "a.vcf"), genotypes.write_popmap(folder / "popmap")
-        peaks[records] = run_reader(sys.executable, "driftfit", *paths)["peak"]
-    if None in peaks.values():
-        print("Peak memory is measured on Linux only.")
-        return []
-    rows = [[f"{records:,}", f"{peak / 1e6:.0f} MB"] for records, peak in peaks.items()]
-    print_table("A VCF of 40 samples", ["records", "peak memory"], rows)
-    return ["memory grows"] if max(peaks.values()) > MEMORY_TARGET * min(peaks.values()) else []
+        peak = peaks[samples, records] = run_reader(sys.executable, "driftfit", *paths, 8)["peak"]
+        if peak is None:
+            print("Peak memory is measured on Linux only.")
+            return []
+        entries = driftfit.read_vcf(*paths).blocks.nnz
+        rows.append([samples, f"{records:,}", f"{entries:,}", f"{peak / 1e6:.0f} MB"])
+    print_table("Memory", ["samples", "records", "configurations, by block", "peak memory"], rows)
+    return ["memory grows"] if peaks[8, 1_000_000] > MEMORY_TARGET * peaks[8, 100_000] else []
 
 
 def genotypes(folder, args):
@@ -193,7 +195,7 @@ def main():
     add = parser.add_argument
     add("--parts", nargs="+", choices=PARTS, default=list(PARTS), help="default: all")
     add("--peers", nargs="*", choices=PEERS, default=PEERS, help="default: all; none if empty")
-    add("--records", type=int, default=10_000, help="in the VCF files that the peers read")
+    add("--records", type=int, default=20_000, help="in a VCF of GT; others have a quarter")
     add("--cache", type=Path, default=CACHE, help="where the peers' environments are kept")
     args = parser.parse_args()
     misses = []

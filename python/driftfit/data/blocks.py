@@ -81,9 +81,7 @@ class Tally:
         called, derived = (half.T for half in np.split(columns.take(member, axis=1), 2))
         blocks = csr_array((counts, (block, cell))) if block.max() > 0 else None
         counts = np.bincount(cell, counts).astype(float)
-        return Spectrum(
-            populations, sizes, derived, counts, called=called, blocks=blocks, **more
-        )
+        return Spectrum(populations, sizes, derived, counts, called=called, blocks=blocks, **more)
 
     def _merge(self) -> None:
         if not self._waiting:

@@ -113,6 +113,7 @@ class Table:
         self.header_line = header.line  # 0 if the file has none
         self.preamble = [line.strip() for line in head[: max(header.line - 1, 0)]]
         self._separator = header.separator
+        self._delimiter = None if header.separator == " " else header.separator
         self._stream = stream
         self._unread = head[header.line :]
 
@@ -171,22 +172,30 @@ class Table:
         text = "".join(lines)
         if any(mark in text for mark in _COMMENT_MARKS) and any(map(_is_comment, lines)):
             return None
+        # Whole numbers are parsed five times as fast, so the first row's kinds are tried first.
+        guess = list(kinds)
+        for column, field in enumerate(lines[0].split(self._delimiter)[: len(kinds)]):
+            if kinds[column] is float and field.strip().isdecimal():
+                guess[column] = np.int64
+        for attempt in dict.fromkeys([tuple(guess), tuple(kinds)]):
+            columns = self._load(lines, attempt)
+            if columns is not None:
+                columns = [
+                    c.astype(kind, copy=False) for c, kind in zip(columns, kinds, strict=True)
+                ]
+                return Rows(self, first_line + np.arange(len(lines)), columns)
+        return None
+
+    def _load(self, lines: list[str], kinds: Sequence[type]) -> list[NDArray[Any]] | None:
+        fields = [(f"f{column}", kind) for column, kind in enumerate(kinds)]
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings(action="error"):  # older NumPy warns as it cuts 1.5 to 1
                 records = np.loadtxt(
-                    lines,
-                    dtype=[(f"f{column}", kind) for column, kind in enumerate(kinds)],
-                    delimiter=None if self._separator == " " else self._separator,
-                    comments=None,
-                    quotechar='"',
-                    ndmin=1,
+                    lines, fields, comments=None, delimiter=self._delimiter, quotechar='"', ndmin=1
                 )
-        except ValueError:
+        except (ValueError, Warning):
             return None
-        if len(records) != len(lines):
-            return None
-        columns = [records[f"f{column}"] for column in range(len(kinds))]
-        return Rows(self, first_line + np.arange(len(lines)), columns)
+        return [records[name] for name, _ in fields] if len(records) == len(lines) else None
 
     def _parse_line_by_line(self, lines: list[str], first_line: int, kinds: Sequence[type]) -> Rows:
         kept = {

@@ -74,7 +74,7 @@ class Comparison:
                 str(test.on_boundary),
                 f"{test.ratio:.3f}",
                 "" if test.adjusted is None else f"{test.adjusted:.3f}",
-                f"none: {test.problem}" if test.p is None else f"{test.p:.3g}",
+                f"none: {test.problem}" if test.p is None else _p_value(test.p),
             ]
             for test in self.tests
         ]
@@ -111,6 +111,10 @@ def compare(fits: Mapping[str, FitResult]) -> Comparison:
     ]
     models.sort(key=lambda model: model.claic)
     return Comparison(tuple(models), tuple(tests), _curvature(fits[first]).source)
+
+
+def _p_value(p: float) -> str:
+    return f"{p:.2g}" if p >= 1e-6 else "<1e-6"  # further out, the law is only a guide
 
 
 def _curvature(fit: FitResult) -> Curvature:

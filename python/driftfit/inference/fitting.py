@@ -26,7 +26,6 @@ from driftfit.inference.space import SearchSpace
 from driftfit.jobs import Arrays, Jobs
 from driftfit.model.document import GraphLike
 from driftfit.model.model import Model, Values
-from driftfit.model.options import not_among
 from driftfit.model.ready_made import open_model
 
 _ROUND = 8  # starts, by default
@@ -75,8 +74,6 @@ def fit(
             model, data, mutation_rate=mutation_rate, sequence_length=sequence_length
         )
     fixed = [fixed] if isinstance(fixed, str) else fixed
-    for name in set(fixed) - set(model.names):
-        raise InputError(f"cannot fix it: {not_among(name, model.names, 'parameter')}")
     like = Likelihood(
         model.with_initial(fixed) if isinstance(fixed, Mapping) else model,
         data,

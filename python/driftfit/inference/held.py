@@ -3,8 +3,10 @@
 import math
 from collections.abc import Collection
 
+from driftfit.errors import InputError
 from driftfit.inference.likelihood import Likelihood
 from driftfit.model.history import Affine
+from driftfit.model.options import not_among
 from driftfit.model.visibility import visible_numbers
 
 ASKED = "fixed"
@@ -16,6 +18,8 @@ SCALE = "it sets the scale"
 def held_parameters(like: Likelihood, fixed: Collection[str] = ()) -> dict[str, str]:
     """Those in `fixed`, and those that the data cannot tell, each with the reason."""
     model, values = like.model, like.vector()
+    for name in sorted(set(fixed) - set(like.names)):
+        raise InputError(f"cannot fix it: {not_among(name, like.names, 'parameter')}")
     held = {p.name: ASKED for p in like.parameters if p.name in fixed or p.lower == p.upper}
 
     def names(number: Affine) -> list[str]:

@@ -161,13 +161,12 @@ def _next_distance(
     before: _Point, last: _Point, low: float, high: float, *, bracketed: bool
 ) -> float:
     rise, run = last.miss - before.miss, last.distance - before.distance
-    if (
-        0 < rise * run < math.inf
-        and low <= (root := last.distance - last.miss * run / rise) <= high
-    ):
-        return root
+    root = last.distance - last.miss * run / rise if 0 < rise * run < math.inf else math.nan
     if abs(last.miss) < _NEAR_THE_END:
-        return last.distance
+        return root if low <= root <= high else last.distance
+    margin = (high - low) / 10 if bracketed else 0  # secants creep along a plateau
+    if low + margin <= root <= high - margin:
+        return root
     return (low + high) / 2 if bracketed else high
 
 

@@ -22,7 +22,7 @@ def best_step(
     high = max(float(np.sqrt(gradient @ gradient)) / radius, 2 * least)
     for _ in range(30):
         damped = curvature + damping * identity
-        step = np.linalg.solve(damped, gradient)
+        step = _solve_along(damped, rows[:0], gradient)[0]
         active: list[int] = []
         if np.any(rows @ step < -slack):
             step, active = _active_set(gradient, damped, rows, slack)

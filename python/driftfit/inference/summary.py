@@ -1,11 +1,13 @@
 """A fit in words and tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from driftfit.inference.held import SCALE
+from driftfit.inference.held import SCALE, held_parameters
+from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.result import AGREEMENT, FitResult
 from driftfit.model.history import Affine
+from driftfit.model.parameters import unit_of
 
 _FEW_REPLICATES = 20
 _METHODS = {
@@ -28,6 +30,19 @@ def number(value: float, digits: int = 5) -> str:
 def aligned(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def parameter_table(like: Likelihood, fixed: Collection[str]) -> str:
+    """What a fit would start from, and what it would hold."""
+    held = held_parameters(like, fixed)
+    rows = [["parameter", "initial", "bounds", "unit", "held"]]
+    for p in like.parameters:
+        bounds, unit = (
+            f"{number(p.lower)} to {number(p.upper)}",
+            unit_of(p.kind, like.model.time_units),
+        )
+        rows.append([p.name, number(p.initial), bounds, unit, held.get(p.name, "")])
+    return aligned(rows)
 
 
 def estimate_rows(fit: FitResult) -> list[list[str]]:

@@ -50,6 +50,7 @@ def as_yaml(document: Document) -> str:
 
 def load_document(source: GraphLike) -> Document:
     """Check a model, and return a private copy with its `defaults` written out."""
+    document: Document
     if isinstance(source, demes.Graph):
         label, graph, document = "the model", source, _copy_tree(_simplest_document(source))
     elif not isinstance(source, Mapping | str | os.PathLike):

@@ -12,6 +12,7 @@ from driftfit.inference.profiles import Surface
 from driftfit.inference.result import AGREEMENT, FitResult
 from driftfit.model.document import GraphLike
 from driftfit.model.model import Model
+from driftfit.plot.figures import new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,7 +42,7 @@ def model(source: FitResult | Model | GraphLike, *, log_time: bool | None = None
     times = [t for t in times + [pulse.time for pulse in graph.pulses] if 0 < t < math.inf] or [1]
     if log_time is None:
         log_time = max(times) > 10 * min(times) > 100
-    figure = _figure(min(5 + 0.5 * len(graph.demes), 12), 4.5)
+    figure = new_figure(min(5 + 0.5 * len(graph.demes), 12), 4.5)
     axes = figure.subplots()
     demesdraw.tubes(
         type(graph).fromdict(drawn),
@@ -60,7 +61,7 @@ def model(source: FitResult | Model | GraphLike, *, log_time: bool | None = None
 
 def starts(fit: FitResult) -> "Figure":
     """How far below the best log-likelihood each start ended."""
-    figure = _figure(6, 3)
+    figure = new_figure(6, 3)
     axes = figure.subplots()
     ranked = sorted((s for s in fit.starts if math.isfinite(s.loglik)), key=lambda s: -s.loglik)
     gaps = np.array([ranked[0].loglik - start.loglik for start in ranked])
@@ -89,7 +90,7 @@ def residuals(fit: FitResult | GoodnessOfFit) -> "Figure":
     columns = min(_COLUMNS, len(goodness.marginals))
     panels = [*singles, *pairs]
     rows = math.ceil(len(panels) / columns)
-    figure = _figure(max(3.7 * columns, 5), 3.3 * rows)
+    figure = new_figure(max(3.7 * columns, 5), 3.3 * rows)
     grid = figure.add_gridspec(rows, columns)
     largest = max((np.nanmax(np.abs(pair.residuals)) for pair in pairs), default=0)
     for position, marginal in enumerate(panels):
@@ -105,7 +106,7 @@ def statistics(fit: FitResult | GoodnessOfFit, *, most: int = SHOWN) -> "Figure"
     """The Z scores of the statistics that the model fits worst."""
     goodness = goodness_of_fit(fit) if isinstance(fit, FitResult) else fit
     shown = goodness.worst(most)[::-1]
-    figure = _figure(6, 1 + 0.24 * len(shown))
+    figure = new_figure(6, 1 + 0.24 * len(shown))
     axes = figure.subplots()
     scores = np.array([statistic.z for statistic in shown])
     axes.axvspan(-3, 3, color=_GREY, alpha=0.12, linewidth=0)
@@ -118,7 +119,7 @@ def statistics(fit: FitResult | GoodnessOfFit, *, most: int = SHOWN) -> "Figure"
 
 def surface(fit: FitResult, values: Surface) -> "Figure":
     """What `driftfit.surface` computed, as the fall in log-likelihood from the fit's."""
-    figure = _figure(5.5, 4)
+    figure = new_figure(5.5, 4)
     axes = figure.subplots()
     fall = np.maximum(fit.loglik - values.loglik, 0)
     label = ("profile " if values.profiled else "") + "log-likelihood below the best"
@@ -141,12 +142,6 @@ def surface(fit: FitResult, values: Surface) -> "Figure":
     axes.set_xlabel(labels[0], **_PLAIN)
     axes.ticklabel_format(scilimits=(-3, 6), useOffset=False)
     axes.locator_params(nbins=6)
-    return figure
-
-
-def _figure(width: float, height: float) -> "Figure":
-    module = require("matplotlib.figure", "plot")
-    figure: Figure = module.Figure(figsize=(width, height), layout="constrained")
     return figure
 
 

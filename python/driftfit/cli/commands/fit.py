@@ -19,7 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--fix", action="append", default=[], metavar="NAME[=VALUE]", help="hold a parameter"
     )
     parser.add_argument(
-        "--plan", action="store_true", help="print the cost of one evaluation, and stop"
+        "--plan",
+        action="store_true",
+        help="print the parameters and the cost of one evaluation, and stop",
     )
     model_options.add_fitting(parser)
     group = parser.add_argument_group("intervals")
@@ -46,6 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     import driftfit
+    from driftfit.inference.summary import parameter_table
     from driftfit.model.ready_made import open_model
 
     model_options.check_outputs([args.output, args.save], overwrite=args.force)
@@ -55,7 +58,8 @@ def run(args: argparse.Namespace) -> int:
     model = open_model(args.model, data, args.params, mutation_rate=args.mutation_rate)
     model = model.with_initial(values)
     if args.plan:
-        print(driftfit.Likelihood(model, data, **model_options.likelihood_options(args)).plan())
+        like = driftfit.Likelihood(model, data, **model_options.likelihood_options(args))
+        print(parameter_table(like, fixed), like.plan(), sep="\n\n")
         return 0
     with job_options.connect(args) as jobs:
         fit = driftfit.fit(

@@ -119,7 +119,7 @@ def _p_value(p: float) -> str:
 
 def _curvature(fit: FitResult) -> Curvature:
     if fit.curvature is None:
-        raise InputError("compare needs results of driftfit.fit")
+        raise InputError("a fit has no information matrix, so it cannot be compared")
     return fit.curvature
 
 

@@ -95,19 +95,22 @@ def fit(
     result = _search(result, jobs, starts, spread, max_iterations)
     if math.isinf(result.loglik):
         raise LimitError(f"every start failed; the first because {result.starts[0].message}")
+    try:
+        result = replace(result, curvature=curvature_at(like, result.space, result.x, given))
+        if result.converged:
+            result = with_intervals(
+                result,
+                intervals,
+                level=level,
+                replicates=replicates,
+                recombination_rate=recombination_rate,
+                jobs=jobs,
+            )
+    except LimitError as error:  # the estimates are still worth having
+        warnings.warn(f"there are no intervals, because {error}", stacklevel=2)
     if result.best.doubt:
         warnings.warn(result.best.doubt, stacklevel=2)
-    result = replace(result, curvature=curvature_at(like, result.space, result.x, given))
-    if not result.converged:
-        return result
-    return with_intervals(
-        result,
-        intervals,
-        level=level,
-        replicates=replicates,
-        recombination_rate=recombination_rate,
-        jobs=jobs,
-    )
+    return result
 
 
 def _search(

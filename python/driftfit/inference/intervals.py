@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from driftfit.errors import InputError
+from driftfit.inference.curvature import Curvature, curvature_at
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.profiles import profile_intervals
 from driftfit.inference.resampling import bootstrap, check_parametric
-from driftfit.inference.result import FitResult
+from driftfit.inference.result import AGREEMENT, FitResult
+from driftfit.inference.scoring import climb
 from driftfit.jobs import Jobs
 from driftfit.model.options import not_among
 from driftfit.model.parameters import Parameter
@@ -33,46 +35,56 @@ def with_intervals(
 
     "auto" gives Godambe errors if the data has blocks or bootstraps, else Fisher errors, and a
     profile interval to each parameter that is on a bound or barely determined. `bootstrap`
-    describes the replicates of "bootstrap" and "parametric".
+    describes the replicates of "bootstrap" and "parametric". If a profile finds a higher maximum,
+    the fit moves there, and counts it as one more start.
     """
     check_request(fit.likelihood, method, level, replicates, recombination_rate)
     if method == "none" or fit.curvature is None or not fit.space.names:
         return replace(fit, standard_errors={}, intervals={}, interval_methods={})
-    if method in ("bootstrap", "parametric"):
-        refits = bootstrap(
-            fit,
-            replicates,
-            parametric=method == "parametric",
-            recombination_rate=recombination_rate,
-            jobs=jobs,
-        )
-        if not refits.converged.all():
-            count = np.count_nonzero(~refits.converged)
-            warnings.warn(
-                f"{count} of {len(refits.converged)} refits did not converge", stacklevel=2
-            )
-        errors, intervals = refits.standard_errors(), refits.intervals(level)
-        methods = dict.fromkeys(intervals, refits.method)
-    else:
-        curvature = fit.curvature
-        if method == "fisher":
-            curvature = replace(curvature, variability=curvature.information, source="sites")
-        errors, width = curvature.standard_errors(), curvature.quantile(level)
-        intervals = {
-            p.name: _wald(p, fit.params[p.name], width * errors[p.name])
-            for p in fit.space.parameters
-        }
-        methods = dict.fromkeys(errors, "fisher" if curvature.source == "sites" else "godambe")
-        on_bound = fit.on_bound
-        profiled = [
-            name
-            for name, scale in zip(curvature.names, curvature.scales, strict=True)
-            if method == "profile" or name in on_bound or errors[name] > _LOOSE * scale
-        ]
-        intervals |= profile_intervals(fit, curvature, profiled, level, jobs or Jobs())
-        methods |= dict.fromkeys(profiled, "profile")
+    if method not in ("bootstrap", "parametric"):
+        return _from_curvature(replace(fit, level=level), fit.curvature, method, jobs or Jobs())
+    refits = bootstrap(
+        fit,
+        replicates,
+        parametric=method == "parametric",
+        recombination_rate=recombination_rate,
+        jobs=jobs,
+    )
+    if count := np.count_nonzero(~refits.converged):
+        warnings.warn(f"{count} of {len(refits.converged)} refits did not converge", stacklevel=2)
     return replace(
-        fit, standard_errors=errors, intervals=intervals, interval_methods=methods, level=level
+        fit,
+        standard_errors=refits.standard_errors(),
+        intervals=refits.intervals(level),
+        interval_methods=dict.fromkeys(refits.estimates, refits.method),
+        level=level,
+    )
+
+
+def _from_curvature(fit: FitResult, curvature: Curvature, method: str, jobs: Jobs) -> FitResult:
+    if method == "fisher":
+        curvature = replace(curvature, variability=curvature.information, source="sites")
+    errors, width = curvature.standard_errors(), curvature.quantile(fit.level)
+    on_bound, like = fit.on_bound, fit.likelihood
+    profiled = [
+        name
+        for name, scale in zip(curvature.names, curvature.scales, strict=True)
+        if method == "profile" or name in on_bound or errors[name] > _LOOSE * scale
+    ]
+    profiles, higher = profile_intervals(fit, curvature, profiled, fit.level, jobs)
+    if higher is not None:
+        better = replace(fit, starts=(*fit.starts, climb(like, fit.space, higher)))
+        if better.converged and better.loglik > fit.loglik + AGREEMENT / 2:
+            curvature = curvature_at(like, fit.space, better.x, fit.bootstraps)
+            return _from_curvature(replace(better, curvature=curvature), curvature, method, jobs)
+        warnings.warn("a profile rose above the fit's maximum; run more starts", stacklevel=3)
+    walds = {
+        p.name: _wald(p, fit.params[p.name], width * errors[p.name]) for p in fit.space.parameters
+    }
+    methods = dict.fromkeys(errors, "fisher" if curvature.source == "sites" else "godambe")
+    methods |= dict.fromkeys(profiled, "profile")
+    return replace(
+        fit, standard_errors=errors, intervals=walds | profiles, interval_methods=methods
     )
 
 

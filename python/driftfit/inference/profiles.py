@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -24,6 +23,7 @@ from driftfit.model.options import not_among
 _REACH = 3.0  # standard errors to each side, in a grid that the user did not choose
 _NEAR_THE_END = 0.03  # a miss from which one more secant finds an interval's end
 _FIRST_STEP = 1.0
+_LONGEST_STEP = 4.0
 _MOST_REFITS = 30
 _RETRIES = 3
 
@@ -76,10 +76,13 @@ def surface(
 
 def profile_intervals(
     fit: FitResult, curvature: Curvature, names: Sequence[str], level: float, jobs: Jobs
-) -> dict[str, tuple[float, float]]:
-    """Where the profile falls by the chi-squared threshold, scaled for linkage."""
+) -> tuple[dict[str, tuple[float, float]], Floats | None]:
+    """Where the profile falls by the chi-squared threshold, scaled for linkage.
+
+    Also returns the highest point that the profiles met, if it is clearly above the fit.
+    """
     if not names:
-        return {}
+        return {}, None
     errors, quantile = curvature.standard_errors(), curvature.quantile(level)
     sides = [
         _Side(name, sign, quantile * errors[name], quantile**2 * curvature.inflation(name) / 2)
@@ -93,15 +96,10 @@ def profile_intervals(
         name="profiles",
         identity=[like.identity(), fit.held, fit.x, sides],
     )
-    highest = max(float(end["highest"]) for end in found)
-    if highest > fit.loglik + AGREEMENT:
-        warnings.warn(
-            f"a profile reached a log-likelihood of {highest:.2f}, above the fit's; "
-            "run more starts",
-            stacklevel=2,
-        )
     ends = [float(end["value"]) for end in found]
-    return {name: (ends[2 * i], ends[2 * i + 1]) for i, name in enumerate(names)}
+    intervals = {name: (ends[2 * i], ends[2 * i + 1]) for i, name in enumerate(names)}
+    peak = max(found, key=lambda end: float(end["highest"]))
+    return intervals, peak["at"] if peak["highest"] > fit.loglik + AGREEMENT else None
 
 
 @dataclass(frozen=True)
@@ -125,17 +123,16 @@ def _interval_end(
     space = SearchSpace(like, held)
     column, index = space.names.index(side.name), like.names.index(side.name)
     center, axis = space.to_u(best), side.sign * np.eye(len(space.names))[column]
-    limits = space.upper if side.sign > 0 else space.lower
-    room = abs(space.to_u(np.where(np.arange(len(best)) == index, limits[column], best)) - center)[
-        column
-    ]
+    room = abs(space.to_u(np.full(len(best), side.sign * math.inf)) - center)[column]
     distance = min(max(side.guess / space.slope(center)[column], 1e-6), _FIRST_STEP, room)
-    inside, outside, highest = [_Point(0.0, -1.0, best)], None, top
+    inside, outside, highest = [_Point(0.0, -1.0, best)], None, (top, best)
     last, retries = inside[0], 0
     for _ in range(_MOST_REFITS if room > 0 else 0):
         pinned = {side.name: space.to_x(center + distance * axis)[index]}
-        loglik, x = _refit(like, held, _start(space, inside, distance), pinned)
-        highest = max(highest, loglik)
+        loglik, x = _refit(
+            like, held, _start(space, inside, distance), pinned, top - 10 * side.drop
+        )
+        highest = (loglik, x) if loglik > highest[0] else highest
         before, last = last, _Point(distance, math.sqrt(max(top - loglik, 0) / side.drop) - 1, x)
         if last.miss >= 0:
             outside = last
@@ -147,14 +144,15 @@ def _interval_end(
             # The refit out there began far away, and may have ended on a lesser maximum.
             distance, outside, retries = outside.distance, None, retries + 1
             continue
-        low, high = inside[-1].distance, outside.distance if outside else min(3 * distance, room)
+        low = inside[-1].distance
+        high = outside.distance if outside else min(3 * low, low + _LONGEST_STEP, room)
         distance = _next_distance(before, last, low, high, bracketed=outside is not None)
-        if abs(last.miss) < _NEAR_THE_END or high - low < 1e-3 * high:
+        if abs(last.miss) < _NEAR_THE_END or high - low < 1e-3 * min(high, 1):
             break
     value = space.to_x(center + distance * axis)[index]
     if distance >= room and last.miss < 0:  # the search's own limits are not the user's bounds
         value = like.parameters[index].upper if side.sign > 0 else like.parameters[index].lower
-    return {"value": np.array(value), "highest": np.array(highest)}
+    return {"value": np.array(value), "highest": np.array(highest[0]), "at": highest[1]}
 
 
 def _next_distance(
@@ -181,11 +179,15 @@ def _start(space: SearchSpace, inside: list[_Point], distance: float) -> Floats:
 
 
 def _refit(
-    like: Likelihood, held: dict[str, str], start: Floats, pinned: dict[str, float]
+    like: Likelihood,
+    held: dict[str, str],
+    start: Floats,
+    pinned: dict[str, float],
+    hopeless: float = -math.inf,
 ) -> tuple[float, Floats]:
     x = start.copy()
     x[[like.names.index(name) for name in pinned]] = list(pinned.values())
-    result = climb(like, SearchSpace(like, [*held, *pinned], x), x)
+    result = climb(like, SearchSpace(like, [*held, *pinned], x), x, hopeless=hopeless)
     return result.loglik, result.x
 
 

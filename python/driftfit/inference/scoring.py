@@ -46,15 +46,25 @@ class Climb:
 
 
 def climb(
-    like: Likelihood, space: SearchSpace, start: Floats, *, max_iterations: int = MAX_ITERATIONS
+    like: Likelihood,
+    space: SearchSpace,
+    start: Floats,
+    *,
+    max_iterations: int = MAX_ITERATIONS,
+    hopeless: float = -math.inf,
 ) -> Climb:
-    """Search with a floor under rare cells, and go on without it if the answer rests on it."""
+    """Search with a floor under rare cells, and go on without it if the answer rests on it.
+
+    A climb that ends below `hopeless` keeps its floored value, as an exact one can be very slow.
+    """
     u = space.nearest_allowed(space.to_u(start))
     if u is None:
         return Climb(start, -math.inf, False, 0, "no values obey all bounds and constraints")
     search = _Search(like, space, u)
     try:
         problem = search.run(max_iterations, floor=True)
+        if search.loglik < hopeless:
+            return Climb(space.to_x(search.u), search.loglik, False, search.iterations, "hopeless")
         end = like.native.evaluate(space.to_x(search.u))
         if not problem and abs(end.loglik - search.loglik) > _FLOOR_MATTERS:
             problem = search.run(max_iterations, floor=False)

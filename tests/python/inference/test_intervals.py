@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -27,6 +28,15 @@ def test_fisher_and_profile_intervals_of_a_poisson_mean():
     assert driftfit.with_intervals(fit, "profile").intervals["N_A"] == pytest.approx(
         exact, rel=5e-3
     )
+
+
+def test_a_profile_that_finds_a_higher_maximum_moves_the_fit():
+    fit = driftfit.fit("isolation", single(16), 1e-8, starts=1)
+    short = replace(fit.best, x=np.array([100.0]), loglik=fit.likelihood.value({"N_A": 100}))
+    moved = driftfit.with_intervals(replace(fit, starts=(short,)), "profile")
+    assert moved.params == pytest.approx(fit.params, rel=5e-3)
+    expected = driftfit.with_intervals(fit, "profile").intervals["N_A"]
+    assert moved.intervals["N_A"] == pytest.approx(expected, rel=5e-3)
 
 
 def test_godambe_errors_follow_the_spread_of_the_bootstraps():

@@ -7,6 +7,8 @@
 #include <stdexcept>
 #include <vector>
 
+#include "support/memory.hpp"
+
 namespace driftfit::sfs {
 
 /// Uninitialised elements that outlive an evaluation, since fresh pages cost more than using them.
@@ -26,7 +28,7 @@ class Arena {
   Arena(Storage<T>& storage, std::ptrdiff_t size) {
     if (storage.size < size + 8) {
       storage = {};
-      storage = {std::make_unique_for_overwrite<T[]>(size + size / 8 + 8), size + size / 8 + 8};
+      storage = {make_large_array<T>(size + size / 8 + 8), size + size / 8 + 8};
     }
     begin_ = storage.data.get();
     end_ = begin_ + storage.size;

@@ -28,6 +28,19 @@ constexpr double decay(double k) { return k * (k - 1) / 4; }
 /// b_k'(0): the rate at which new mutations feed mode k.
 constexpr double influx(int k) { return k < 2 ? k : (k % 2 == 0 ? -2.0 : 2.0) * (2 * k - 1); }
 
+/// The rate at which the network has mutations arise: so low that a second one never counts, and
+/// a power of two, so that it scales exactly.
+template <class T>
+T mutation_rate() {
+  using std::ldexp;
+  constexpr bool kNarrow = std::numeric_limits<T>::max_exponent <= 1024;
+  return ldexp(T(1), kNarrow ? -400 : -1400);
+}
+
+/// Derived counts past a sample's size n stand for sets of counts.
+constexpr int some_derived(int n) { return n + 1; }
+constexpr int any_derived(int n) { return n + 2; }
+
 /// Tables that are built once get a few spare digits, where the machine has them.
 template <class T>
 using Careful = std::conditional_t<std::is_same_v<T, double>, long double, T>;
@@ -51,7 +64,7 @@ void sampling_table(std::span<const std::int32_t> sizes, std::span<const std::in
   using W = Careful<T>;
   std::vector<W> forward(modes), backward(modes);
   for (std::size_t r = 0; r < sizes.size(); ++r, out += modes) {
-    const int n = sizes[r], d = derived[r], count = std::min(modes, n + 1);
+    const int n = sizes[r], d = derived[r] > n ? 0 : derived[r], count = std::min(modes, n + 1);
     if (r == 0 || n != sizes[r - 1]) {
       for (int k = 0; k < count; ++k) {
         forward[k] = W(2 * k + 3) / (W(k + 1) * (n + k + 2));
@@ -71,6 +84,9 @@ void sampling_table(std::span<const std::int32_t> sizes, std::span<const std::in
       previous = forward[k] * (2 * d - n) * legendre - backward[k] * previous;
       std::swap(previous, legendre);
     }
+    if (derived[r] <= n) continue;
+    const bool some = derived[r] == some_derived(n);
+    for (int k = 0; k < modes; ++k) out[k] = (k == 0 ? 1 : 0) - (some ? out[k] : T(0));
   }
 }
 

@@ -11,8 +11,6 @@ using backend::kOut;
 using backend::kRight;
 using backend::Loop;
 
-constexpr Index kShortRun = 8;  // of contiguous elements, too few to fill the vector registers
-
 // One loop for each label, outermost first, with neighbours fused where all three steps allow.
 std::vector<Loop> loops_of(const std::array<const Tensor*, 3>& operands, bool with_rows) {
   std::vector<Loop> loops;
@@ -57,18 +55,6 @@ const Axis* Tensor::find(int label) const {
   return found == axes.end() ? nullptr : &*found;
 }
 
-Index Tensor::size() const {
-  Index size = 1;
-  for (const Axis& axis : axes) size *= axis.extent;
-  return size;
-}
-
-Tensor Tensor::renamed(int from, int to) const {
-  Tensor other = *this;
-  for (Axis& axis : other.axes) axis.label = axis.label == from ? to : axis.label;
-  return other;
-}
-
 Tensor Tensor::without(int label) const {
   Tensor other = *this;
   std::erase_if(other.axes, [&](const Axis& axis) { return axis.label == label; });
@@ -82,16 +68,16 @@ Tensor Tensor::truncated(int label, Index extent) const {
   return other;
 }
 
-Tensor Tensor::edge(const Tensor& other) const {
-  Tensor kept = *this;
-  std::erase_if(kept.axes, [&](const Axis& axis) {
-    return axis.label != kRow && other.find(axis.label) == nullptr;
-  });
-  return kept;
+std::vector<Axis> ending_in(std::vector<Axis> axes, const Labels& tail) {
+  for (const int label : tail) {
+    const auto axis = std::ranges::find(axes, label, &Axis::label);
+    std::rotate(axis, axis + 1, axes.end());
+  }
+  return axes;
 }
 
 Builder::Builder(Index cells)
-    : result_(allocate({{kRow, cells}})), one_(table({Table::Kind::kOne}, {})) {}
+    : result_(allocate({{kRow, cells}})), one_(table({Table::Kind::kOnes}, {})) {}
 
 Tensor Builder::allocate(std::vector<Axis> axes) {
   Index size = 1;
@@ -139,22 +125,10 @@ Tensor Builder::product(std::vector<Axis> axes, const Tensor& left, const Tensor
   return out;
 }
 
-Tensor Builder::apply(const Tensor& matrix, const Tensor& tensor, int kept) {
-  std::vector<Axis> axes, fresh;
-  std::size_t place = 0;
-  Index trailing = 1;
-  for (const Axis& axis : tensor.axes) {
-    const bool shared = matrix.find(axis.label) != nullptr;
-    if (!shared || axis.label == kept) axes.push_back(axis);
-    trailing = shared ? 1 : trailing * axis.extent;
-    if (shared) place = axes.size();
-  }
-  std::ranges::copy_if(matrix.axes, std::back_inserter(fresh),
-                       [&](const Axis& axis) { return tensor.find(axis.label) == nullptr; });
-  std::ranges::sort(fresh, {}, &Axis::extent);
-  if (!fresh.empty() && trailing < std::min(kShortRun, fresh.back().extent)) place = axes.size();
-  axes.insert(axes.begin() + static_cast<Index>(place), fresh.begin(), fresh.end());
-  return product(std::move(axes), tensor, matrix);
+Tensor Builder::arranged(const Tensor& tensor, const Labels& tail) {
+  const std::vector<Axis> axes = ending_in(tensor.axes, tail);
+  const bool same = std::ranges::equal(axes, tensor.axes, {}, &Axis::label, &Axis::label);
+  return same ? tensor : product(axes, tensor, one());
 }
 
 void Builder::transport(const Tensor& out, const Tensor& in, const Tensor& rates,

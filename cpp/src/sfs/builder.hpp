@@ -9,8 +9,10 @@
 
 namespace driftfit::sfs {
 
-/// A branch's index labels its modes. These labels name the other axes.
-enum Label : std::int8_t { kRow = -2, kNode = -3, kMode = -4, kColumn = -5 };
+/// A network's labels are not negative. These name the other axes; spare labels count downwards.
+inline constexpr int kRow = -2, kFirstSpare = -3;
+
+using Labels = std::vector<int>;
 
 struct Axis {
   int label;
@@ -22,14 +24,13 @@ struct Tensor {
   std::vector<Axis> axes;
 
   [[nodiscard]] const Axis* find(int label) const;
-  [[nodiscard]] Index size() const;
-  [[nodiscard]] Tensor renamed(int from, int to) const;
+
   [[nodiscard]] Tensor without(int label) const;
   [[nodiscard]] Tensor truncated(int label, Index extent) const;
-
-  /// With only its rows and the axes that `other` has.
-  [[nodiscard]] Tensor edge(const Tensor& other) const;
 };
+
+/// The same axes, with those named in `tail` last and in its order.
+std::vector<Axis> ending_in(std::vector<Axis> axes, const Labels& tail);
 
 class Builder {
  public:
@@ -50,9 +51,8 @@ class Builder {
   Tensor product(std::vector<Axis> axes, const Tensor& left, const Tensor& right,
                  const backend::Terms* terms = nullptr);
 
-  /// Multiplies by a matrix. Of the axes that the two share, `kept` stays and the others are summed
-  /// over; the matrix's remaining axes are placed where the kernels run best.
-  Tensor apply(const Tensor& matrix, const Tensor& tensor, int kept = kRow);
+  /// The tensor, or if need be a copy, with the labels in `tail` as its last axes.
+  Tensor arranged(const Tensor& tensor, const Labels& tail);
 
   void transport(const Tensor& out, const Tensor& in, const Tensor& rates, Transport transport);
 

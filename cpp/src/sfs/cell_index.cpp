@@ -10,6 +10,7 @@ namespace driftfit::sfs {
 namespace {
 
 constexpr std::size_t kProbes = 4096;
+constexpr std::size_t kMostEstimates = 200'000;
 constexpr std::size_t kMostCachedCells = 8'000'000;  // summed over the remembered joins
 
 std::uint64_t scramble(std::uint64_t x) {  // the finaliser of SplitMix64
@@ -101,33 +102,31 @@ Cells select_cells(const Cells& cells, std::size_t samples, std::span<const std:
   return {cells.sizes.size() == samples ? cells.sizes : select(cells.sizes), select(cells.derived)};
 }
 
-CellIndex::CellIndex(const Cells& cells, int samples, bool keeps_tables)
-    : derived_(cells.derived.size() / samples), keeps_tables_(keeps_tables) {
-  for (std::size_t cell = 0; cell < size(); ++cell) {
-    for (const int derived : cells.derived_of(cell, samples)) derived_[cell] += derived;
-  }
-  const std::size_t probes = std::min(size(), kProbes);
-  for (int sample = 0; sample < samples; ++sample) {
-    Rows sizes = column(cells.sizes, samples, sample);
-    sizes.resize(size(), sizes[0]);
-    Grouping leaf = group_pairs(sizes, column(cells.derived, samples, sample));
-    leaf.derived = leaf.right;
-    find_private_cells(leaf);
-    auto& hashes = probes_.emplace_back(probes);
-    for (std::size_t i = 0; i < probes; ++i) {
-      const std::size_t cell = probes == size() ? i : scramble(i + 1) % size();
-      hashes[i] = scramble((std::uint64_t{1} + leaf.row_of_cell[cell]) * kMostSamples + sample);
+void append_derived_sites(Cells& cells, std::span<const std::int32_t> sizes) {
+  const bool shared_sizes = cells.sizes.size() == sizes.size();
+  for (std::size_t first = 0; first < sizes.size(); ++first) {
+    for (std::size_t i = 0; i < sizes.size(); ++i) {
+      const int size = shared_sizes || i <= first ? sizes[i] : 0;  // so that patterns share rows
+      if (!shared_sizes) cells.sizes.push_back(size);
+      cells.derived.push_back(i < first ? 0 : i == first ? some_derived(size) : any_derived(size));
     }
-    leaves_.push_back(std::make_shared<const Grouping>(std::move(leaf)));
   }
 }
 
-void CellIndex::find_private_cells(Grouping& grouping) const {
-  for (int cell = 0; cell < std::ssize(derived_); ++cell) {
-    const int row = grouping.row_of_cell[cell];
-    if (grouping.derived[row] != derived_[cell]) continue;
-    grouping.private_cells.push_back(cell);
-    grouping.private_rows.push_back(row);
+CellIndex::CellIndex(const Cells& cells, int samples, bool keeps_tables)
+    : keeps_tables_(keeps_tables) {
+  const std::size_t count = cells.derived.size() / samples, probes = std::min(count, kProbes);
+  for (int sample = 0; sample < samples; ++sample) {
+    Rows sizes = column(cells.sizes, samples, sample);
+    sizes.resize(count, sizes[0]);
+    Grouping leaf = group_pairs(sizes, column(cells.derived, samples, sample));
+
+    auto& hashes = probes_.emplace_back(probes);
+    for (std::size_t i = 0; i < probes; ++i) {
+      const std::size_t cell = probes == count ? i : scramble(i + 1) % count;
+      hashes[i] = scramble((std::uint64_t{1} + leaf.row_of_cell[cell]) * kMostSamples + sample);
+    }
+    leaves_.push_back(std::make_shared<const Grouping>(std::move(leaf)));
   }
 }
 
@@ -135,18 +134,14 @@ SharedGrouping CellIndex::join(const SharedGrouping& left, const SharedGrouping&
   const std::scoped_lock lock(mutex_);
   if (const auto found = joins_.find({left, right}); found != joins_.end()) return found->second;
   if (joins_.size() > std::max(2 * leaves_.size(), kMostCachedCells / size())) joins_.clear();
-  Grouping joined = group_pairs(left->row_of_cell, right->row_of_cell);
-  joined.derived.resize(joined.rows());
-  for (int row = 0; row < joined.rows(); ++row) {
-    joined.derived[row] = left->derived[joined.left[row]] + right->derived[joined.right[row]];
-  }
-  find_private_cells(joined);
-  return joins_[{left, right}] = std::make_shared<const Grouping>(std::move(joined));
+  return joins_[{left, right}] =
+             std::make_shared<const Grouping>(group_pairs(left->row_of_cell, right->row_of_cell));
 }
 
 double CellIndex::estimate_rows(const SampleSet& samples) const {
   const std::scoped_lock lock(mutex_);
   if (const auto found = estimates_.find(samples); found != estimates_.end()) return found->second;
+  if (estimates_.size() == kMostEstimates) estimates_.clear();
   std::vector<std::uint64_t> hashes(probes_[0].size());
   double most = 1;
   for (std::size_t sample = 0; sample < leaves_.size(); ++sample) {

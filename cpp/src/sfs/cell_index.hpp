@@ -25,10 +25,6 @@ struct Grouping {
   Rows row_of_cell;
   Rows cell_of_row;  ///< one of them
 
-  Rows derived;  ///< each row's total
-  /// The cells with no derived allele outside this group's samples, and their rows.
-  Rows private_cells, private_rows;
-
   [[nodiscard]] std::ptrdiff_t rows() const { return std::ssize(left); }
 };
 
@@ -42,12 +38,16 @@ Grouping distinct_cells(const Cells& cells, std::size_t samples);
 
 Cells select_cells(const Cells& cells, std::size_t samples, std::span<const std::int32_t> chosen);
 
+/// Appends one cell for each sample. Together they hold every site with a derived allele among
+/// `sizes` chromosomes, by the first sample that has one.
+void append_derived_sites(Cells& cells, std::span<const std::int32_t> sizes);
+
 class CellIndex {
  public:
   /// The cells are distinct. `keeps_tables` says whether to remember sampling tables.
   CellIndex(const Cells& cells, int samples, bool keeps_tables);
 
-  [[nodiscard]] std::size_t size() const { return derived_.size(); }
+  [[nodiscard]] std::size_t size() const { return leaves_[0]->row_of_cell.size(); }
   [[nodiscard]] const SharedGrouping& leaf(int sample) const { return leaves_[sample]; }
 
   [[nodiscard]] SharedGrouping join(const SharedGrouping& left, const SharedGrouping& right) const;
@@ -61,9 +61,6 @@ class CellIndex {
   [[nodiscard]] std::shared_ptr<const std::vector<double>> sampling(int sample, int modes) const;
 
  private:
-  void find_private_cells(Grouping& grouping) const;
-
-  Rows derived_;  // each cell's total
   std::vector<SharedGrouping> leaves_;
   std::vector<std::vector<std::uint64_t>> probes_;  // a hash of each sample in each probed cell
   bool keeps_tables_;

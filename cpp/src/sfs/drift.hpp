@@ -75,15 +75,18 @@ void integrate_damping(const SizeCurve& size, const Number& recent, const Number
   }
 }
 
-/// The source for `modes` modes, followed by the damping for `kept`.
+/// The source for `modes` modes, followed by the damping for `kept`. In the root's branch the
+/// source is divided by the mutation rate, and includes the certainty of no allele.
 template <class T>
-std::vector<Dual<T>> drift_table(const Stretch& stretch, const Point& point, int modes, int kept) {
+std::vector<Dual<T>> drift_table(const Stretch& stretch, const Point& point, int modes, int kept,
+                                 bool in_root) {
   std::vector<Dual<T>> table(modes + kept);
   const std::span<Dual<T>> source(table.data(), modes);
   const T least = std::numeric_limits<T>::epsilon() / 1e8;
   const SizeCurve size(stretch.era, point);
   const Number recent = point(*stretch.recent);
   if (stretch.endless()) {
+    source[0] = 1 / mutation_rate<T>();
     const Dual<T> root_size = widen<T>(size.at(recent));
     for (int k = 2; k < modes; ++k) source[k] = root_size.times(1 / T(decay(k)));
   } else {
@@ -101,7 +104,8 @@ std::vector<Dual<T>> drift_table(const Stretch& stretch, const Point& point, int
     for_each_damping(clock, kept, T(0),
                      [&](int k, const Dual<T>& damping) { table[modes + k] = damping; });
   }
-  for (int k = 1; k < modes; ++k) source[k] = source[k].times(T(influx(k)));
+  const T rate = in_root ? T(1) : mutation_rate<T>();
+  for (int k = 1; k < modes; ++k) source[k] = source[k].times(rate * influx(k));
   return table;
 }
 

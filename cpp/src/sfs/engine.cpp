@@ -17,7 +17,7 @@ Options resolved(Options options) {
 
 // Bounds C(n, d) x^d (1 - x)^(n - d), by Stirling's formula.
 double peak(double n, double d) {
-  return d == 0 || d == n ? 1 : 1 / std::sqrt(2 * std::numbers::pi * d * (n - d) / n);
+  return d == 0 || d >= n ? 1 : 1 / std::sqrt(2 * std::numbers::pi * d * (n - d) / n);
 }
 
 }  // namespace
@@ -31,23 +31,28 @@ Engine::Engine(Demography demography, std::vector<Sample> samples, Options optio
 
 void Engine::set_cells(Cells cells) {
   const std::size_t columns = samples.size();
-  if (cells.sizes.size() != columns) {
-    Rows largest(columns);
-    for (std::size_t i = 0; i < cells.sizes.size(); ++i)
-      largest[i % columns] = std::max(largest[i % columns], cells.sizes[i]);
-    cells.sizes.insert(cells.sizes.end(), largest.begin(), largest.end());
+  Rows largest(columns);
+  for (std::size_t i = 0; i < cells.sizes.size(); ++i) {
+    largest[i % columns] = std::max(largest[i % columns], cells.sizes[i]);
   }
-  cells.derived.resize(cells.derived.size() + columns);
+  append_derived_sites(cells, largest);
   Grouping distinct = distinct_cells(cells, columns);
   places_ = std::move(distinct.row_of_cell);
-  yardstick_ = places_.back();
-  places_.pop_back();
+  yardstick_places_.assign(places_.end() - std::ssize(samples), places_.end());
+  places_.resize(places_.size() - columns);
   cells_ = select_cells(cells, columns, distinct.cell_of_row);
   index_ = std::make_unique<CellIndex>(cells_, columns, true);
+  planner_ = std::make_unique<Planner>(*index_);
   for (int sample = 0; sample < std::ssize(samples); ++sample) {
     const Grouping& leaf = *index_->leaf(sample);
     std::ranges::transform(leaf.left, leaf.right, std::back_inserter(peaks_.emplace_back()), peak);
   }
+}
+
+double Engine::yardstick(std::span<const double> values) const {
+  double length = 0;
+  for (const int place : yardstick_places_) length += std::abs(values[place]);
+  return length;
 }
 
 std::vector<double> Engine::scales(const std::vector<std::vector<double>>& damping) const {

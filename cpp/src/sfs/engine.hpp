@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "sfs/arena.hpp"
-#include "sfs/cell_index.hpp"
+#include "sfs/planner.hpp"
 
 namespace driftfit::sfs {
 
@@ -23,14 +23,14 @@ class Engine {
   /// The distinct cells, in ascending order. Solutions list values for these.
   [[nodiscard]] const Cells& cells() const { return cells_; }
   [[nodiscard]] const CellIndex& index() const { return *index_; }
+  [[nodiscard]] const Planner& planner() const { return *planner_; }
   [[nodiscard]] std::size_t size() const { return index_->size(); }
 
   /// The place among them of each cell that was given.
   [[nodiscard]] const Rows& places() const { return places_; }
 
-  /// The place of a cell with no derived allele. Its value is minus the length of all lineages,
-  /// which bounds every term that any cell sums.
-  [[nodiscard]] int yardstick() const { return yardstick_; }
+  /// The length of all lineages, which bounds every term that any cell sums.
+  [[nodiscard]] double yardstick(std::span<const double> values) const;
 
   /// For each cell, the product over the samples of a bound on its sampling probability. `damping`
   /// holds, for each sample, what drift leaves of each mode; leave it empty for no drift.
@@ -42,8 +42,9 @@ class Engine {
  private:
   Cells cells_;
   std::unique_ptr<CellIndex> index_;
+  std::unique_ptr<Planner> planner_;
   Rows places_;
-  int yardstick_ = 0;
+  Rows yardstick_places_;
   std::vector<std::vector<double>> peaks_;  // of each sample's rows, over all frequencies
 
   mutable std::mutex mutex_;

@@ -25,17 +25,37 @@ class Expectation::Impl {
   }
 
   [[nodiscard]] Cutoffs cutoffs() const {
-    return {engine.options.tolerance * 1e-6, engine.options.tolerance * 1e-6};
+    return {engine.options.tolerance * 1e-9, engine.options.tolerance * 1e-5};
+  }
+
+  // The errors sum to `tolerance` of the total. A cell may be off by 1000 times that share of
+  // itself, or of a billionth of the total. Only truncation counts here, which is within 10 times
+  // its estimate.
+  [[nodiscard]] bool within_migration_bars(Solution& solution) const {
+    const std::vector<double>&values = solution.values(), &errors = solution.errors();
+    double total = 0, total_error = 0, worst = 0;
+    for (const int place : places) total += place < 0 ? 0 : values[place];
+    for (const int place : places) {
+      if (place < 0) continue;
+      total_error += errors[place];
+      worst = std::max(worst, 10 * errors[place] / std::max(values[place], 1e-9 * total));
+    }
+    return total_error <= engine.options.tolerance * total &&
+           worst <= 1e3 * engine.options.tolerance;
   }
 
   [[nodiscard]] Solution solve(const Problem& problem) const {
     Solution solution(problem, cutoffs());
-    if (problem.has_migration()) return solution;
+    if (problem.has_migration()) {
+      while (!within_migration_bars(solution) && solution.refine({})) {
+      }
+      return solution;
+    }
     Rows failing = places;
     do {
       const std::vector<double>&values = solution.values(), &errors = solution.errors();
       std::erase_if(failing, [&](int place) {
-        return place < 0 || errors[place] <= engine.options.tolerance * values[place];
+        return place < 0 || kWorstCell * errors[place] <= engine.options.tolerance * values[place];
       });
     } while (solution.refine(failing));
     return solution;

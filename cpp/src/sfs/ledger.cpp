@@ -47,7 +47,9 @@ void check_observations(const Observations& observations, const Engine& engine) 
 }  // namespace
 
 Ledger::Ledger(const Observations& observations, Engine& engine)
-    : observed_(observations.counts.size()), folded_(observations.folded) {
+    : observed_(observations.counts.size()),
+      places_per_total_(engine.samples.size() + 1),
+      folded_(observations.folded) {
   check_observations(observations, engine);
   const std::size_t columns = engine.samples.size();
   const Cells listed = listed_cells(observations, columns);
@@ -74,8 +76,8 @@ Ledger::Ledger(const Observations& observations, Engine& engine)
   }
   for (const int cell : patterns.cell_of_row) {
     const auto sizes = listed.sizes_of(cell, columns);
-    corners_.push_back({add_cell(sizes, [](std::size_t) { return 0; }),
-                        add_cell(sizes, [&](std::size_t i) { return sizes[i]; })});
+    add_cell(sizes, [&](std::size_t i) { return sizes[i]; });
+    append_derived_sites(needed, sizes);
   }
 
   engine.set_cells(std::move(needed));
@@ -87,16 +89,8 @@ Ledger::Ledger(const Observations& observations, Engine& engine)
     if (std::exchange(listed_already[entry.own], 1) != 0)
       throw InputError("the cell " + describe_cell(engine, entry.own) + " is listed twice");
   }
-  for (auto& [absent, fixed] : corners_)
-    std::tie(absent, fixed) = std::pair(places[absent], places[fixed]);
-}
-
-Rows Ledger::total_places() const {
-  Rows places;
-  for (const auto& corners : corners_) places.insert(places.end(), corners.begin(), corners.end());
-  for (const Entry& masked : std::span(entries_).subspan(observed_))
-    places.insert(places.end(), {masked.own, masked.mirror});
-  return places;
+  totals_.assign(places.end() - patterns.rows() * std::ssize(engine.samples) - patterns.rows(),
+                 places.end());
 }
 
 Ledger::Blend Ledger::blend(double misidentification) const {
@@ -105,15 +99,17 @@ Ledger::Blend Ledger::blend(double misidentification) const {
   return folded_ ? Blend{1, 1} : Blend{1 - misidentification, misidentification};
 }
 
-// Over all cells, corners included, the engine's values sum to 0.
 Lengths Ledger::combine(std::span<const double> values, const Blend& blend) const {
   const auto length = [&](const Entry& entry) {
     return entry.share * (blend.own * values[entry.own] + blend.mirror * values[entry.mirror]);
   };
-  Lengths lengths{std::vector<double>(observed_), {}};
+  Lengths lengths{std::vector<double>(observed_), std::vector<double>(patterns())};
   std::ranges::transform(std::span(entries_).first(observed_), lengths.cells.begin(), length);
-  for (const auto& [absent, fixed] : corners_)
-    lengths.totals.push_back(-blend.corners * (values[absent] + values[fixed]));
+  for (std::size_t pattern = 0, i = 0; i < totals_.size(); ++pattern) {
+    double total = -values[totals_[i++]];
+    for (std::size_t more = 1; more < places_per_total_; ++more) total += values[totals_[i++]];
+    lengths.totals[pattern] = blend.whole * total;
+  }
   for (const Entry& masked : std::span(entries_).subspan(observed_))
     lengths.totals[masked.pattern] -= length(masked);
   return lengths;
@@ -128,9 +124,10 @@ std::vector<double> Ledger::spread(const Lengths& weights, const Blend& blend) c
     by_place[entry.own] += blend.own * weight;
     if (blend.mirror != 0) by_place[entry.mirror] += blend.mirror * weight;
   }
-  for (std::size_t pattern = 0; pattern < corners_.size(); ++pattern) {
-    for (const int corner : corners_[pattern])
-      by_place[corner] -= blend.corners * weights.totals[pattern];
+  for (std::size_t pattern = 0, i = 0; i < totals_.size(); ++pattern) {
+    const double weight = blend.whole * weights.totals[pattern];
+    by_place[totals_[i++]] -= weight;
+    for (std::size_t more = 1; more < places_per_total_; ++more) by_place[totals_[i++]] += weight;
   }
   return by_place;
 }

@@ -17,26 +17,23 @@ struct Lengths {
 
 class Ledger {
  public:
-  /// The shares of a cell and of its mirror image. With `corners` = 0 and the derivatives of the
+  /// The shares of a cell and of its mirror image. With `whole` = 0 and the derivatives of the
   /// two, `combine` gives the derivative in the misidentification.
   struct Blend {
-    double own, mirror, corners = 1;
+    double own, mirror, whole = 1;
   };
 
   /// Checks the observations, and gives the engine the cells that they need.
   Ledger(const Observations& observations, Engine& engine);
 
   [[nodiscard]] std::size_t size() const { return observed_; }
-  [[nodiscard]] std::size_t patterns() const { return corners_.size(); }
+  [[nodiscard]] std::size_t patterns() const { return totals_.size() / places_per_total_; }
   [[nodiscard]] int pattern(std::size_t cell) const { return entries_[cell].pattern; }
 
   /// The engine's places of an observed cell and its mirror image; they are equal if it needs none.
   [[nodiscard]] std::array<int, 2> places(std::size_t cell) const {
     return {entries_[cell].own, entries_[cell].mirror};
   }
-
-  /// The engine's places that enter the totals.
-  [[nodiscard]] Rows total_places() const;
 
   [[nodiscard]] Blend blend(double misidentification) const;
   [[nodiscard]] Lengths combine(std::span<const double> values, const Blend& blend) const;
@@ -51,8 +48,9 @@ class Ledger {
   };
 
   std::vector<Entry> entries_;  // the observed cells, then the masked
-  std::vector<std::array<int, 2>> corners_;
-  std::size_t observed_, engine_size_;
+  Rows totals_;  // for each pattern: the cell fixed for the derived allele, then all with that
+                 // allele
+  std::size_t observed_, engine_size_, places_per_total_;
   bool folded_;
 };
 

@@ -4,6 +4,7 @@
 #include "driftfit/sfs/likelihood.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -18,6 +19,8 @@ namespace driftfit::sfs {
 namespace {
 
 constexpr double kBudgetPerTolerance = 1e3;
+constexpr double kLeastFloor = 1e-80;
+constexpr double kFarAboveFloor = 1e6;   // where the floor changes a share by 1e-12
 constexpr double kLeastLength = 1e-290;  // below which count / length could overflow
 constexpr double kDoubtfulBudgets = 10;  // of error, at which an evaluation names its worst cells
 
@@ -28,6 +31,11 @@ struct Shares {
 
 double dot(std::span<const double> a, std::span<const double> b) {
   return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
+}
+
+std::vector<double> inverses(std::vector<double> values) {
+  for (double& value : values) value = 1 / value;
+  return values;
 }
 
 }  // namespace
@@ -53,7 +61,9 @@ class Likelihood::Impl {
       log_factorials_ += counts_[cell] == 1 ? 0 : std::lgamma(counts_[cell] + 1);
       scales_.push_back(scales[ledger_.places(cell)[0]]);
     }
-    cutoffs = {engine.options.tolerance * 1e-6, engine.options.tolerance * 1e-4};
+    const double tolerance = engine.options.tolerance;
+    const double cutoff = std::max(budget_ / sensitivity(), 1e-15);
+    cutoffs = {std::min(cutoff, tolerance * 1e-4), std::min(cutoff, tolerance * 3e-3)};
   }
 
   [[nodiscard]] Evaluation evaluate(std::span<const double> parameters, Derivatives derivatives,
@@ -63,8 +73,9 @@ class Likelihood::Impl {
     Solution solution(problem, cutoffs);
     Lengths lengths = ledger_.combine(solution.values(), blend);
     Evaluation result;
-    Shares shares = searching ? floored(lengths, solution.unit_error(), result)
-                              : refined(problem, solution, blend, lengths, result);
+    Shares shares = floored(lengths, solution, result);
+    if (!searching && !(result.error_bound <= budget_))
+      shares = refined(problem, solution, blend, lengths, result);
 
     double sites_per_length = 0;
     for (std::size_t i = 0; i < pattern_sites_.size(); ++i) {
@@ -100,17 +111,49 @@ class Likelihood::Impl {
   }
 
  private:
-  // (p + sqrt(p^2 + 4 floor^2)) / 2 is smooth, rises with p, and is near p above the floor.
-  Shares floored(const Lengths& lengths, double unit_error, Evaluation& result) const {
+  // Guesses the sum of count x scale / p for a model that fits. A cell that is seen once is the
+  // rarer, the more cells are not seen at all.
+  [[nodiscard]] double sensitivity() const {
+    double possible = 1, sum = 0;
+    for (int sample = 0; sample < std::ssize(engine.samples); ++sample) {
+      possible *= engine.index().leaf(sample)->left.back() + 1;
+    }
+    const double rarity =
+        3 * std::pow(std::max(1.0, possible / static_cast<double>(counts_.size())), 0.7);
+    for (std::size_t cell = 0; cell < counts_.size(); ++cell)
+      sum += scales_[cell] * (counts_[cell] < 1.5 ? rarity : 1.5);
+    return sites_ * sum;
+  }
+
+  // What a cell adds to the error of the log-likelihood. One with no count needs a usable score.
+  [[nodiscard]] double harm(std::size_t cell, double value, double error) const {
+    const double weight = counts_[cell] > 0 ? counts_[cell] : budget_;
+    return weight * (value > 2 * error ? error / (value - error) : 10);
+  }
+
+  // (p + sqrt(p^2 + 4 floor^2)) / 2 is smooth, rises with p, and is near p above the floor. Where
+  // the error bound is within the budget, the floor changes the log-likelihood by less than that.
+  Shares floored(const Lengths& lengths, const Solution& solution, Evaluation& result) const {
     Shares shares{std::vector<double>(counts_.size()), std::vector<double>(counts_.size())};
+    const std::vector<double> per_total = inverses(lengths.totals);
+    const double unit = solution.unit_error(), length = solution.yardstick();
+    double bound = 0;
     for (std::size_t cell = 0; cell < counts_.size(); ++cell) {
-      const double share = lengths.cells[cell] / lengths.totals[ledger_.pattern(cell)];
-      const double floor = std::max(unit_error * scales_[cell], 1e-150);
+      const double scale = per_total[ledger_.pattern(cell)], share = lengths.cells[cell] * scale;
+      const double floor = std::max(unit * scales_[cell], kLeastFloor);
+      const double error = floor * length * scale;
+      if (share > kFarAboveFloor * floor) {
+        shares.values[cell] = share;
+        shares.log_slopes[cell] = 1 / share;
+        bound += counts_[cell] * error * shares.log_slopes[cell];
+        continue;
+      }
       const double root = std::sqrt(share * share + 4 * floor * floor);
       shares.values[cell] = share >= 0 ? (share + root) / 2 : 2 * floor * floor / (root - share);
       shares.log_slopes[cell] = 1 / root;
-      result.error_bound += counts_[cell] * floor * shares.log_slopes[cell];
+      bound += harm(cell, share, error);
     }
+    result.error_bound = bound;
     return shares;
   }
 
@@ -122,14 +165,9 @@ class Likelihood::Impl {
       errors = ledger_.combine(solution.errors(), blend).cells;
       result.error_bound = 0;
       for (std::size_t cell = 0; cell < counts_.size(); ++cell) {
-        const double margin = lengths.cells[cell] - errors[cell];
-        // A cell with no count still needs a usable score.
-        const double weight = counts_[cell] > 0 ? counts_[cell] : budget_;
-        result.error_bound += harms[cell] =
-            margin > errors[cell] ? weight * errors[cell] / margin : weight * 10;
+        result.error_bound += harms[cell] = harm(cell, lengths.cells[cell], errors[cell]);
       }
-      moved = result.error_bound > budget_ &&
-              solution.refine(worst_places(harms, result.error_bound, problem.has_migration()));
+      moved = result.error_bound > budget_ && solution.refine(worst_places(harms));
       if (moved) lengths = ledger_.combine(solution.values(), blend);
     }
     Shares shares{std::vector<double>(counts_.size()), std::vector<double>(counts_.size())};
@@ -153,20 +191,21 @@ class Likelihood::Impl {
     return shares;
   }
 
-  static Rows worst_first(const std::vector<double>& harms) {
-    Rows order(harms.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater<>(), [&](int cell) { return harms[cell]; });
-    return order;
-  }
-
-  // One migration solve serves every cell, so there all are refined together.
-  [[nodiscard]] Rows worst_places(const std::vector<double>& harms, double total, bool all) const {
-    Rows places = all ? ledger_.total_places() : Rows();
-    for (const int cell : worst_first(harms)) {
-      if (!all && total < budget_ / 2) break;
-      total -= harms[cell];
-      std::ranges::copy(ledger_.places(cell), std::back_inserter(places));
+  // Those of the cells whose harm passes a power of two, with half the budget left to the others.
+  [[nodiscard]] Rows worst_places(const std::vector<double>& harms) const {
+    constexpr int kExponents = 2048;
+    const auto exponent = [](double harm) {
+      return (std::bit_cast<std::uint64_t>(harm) >> 52) % kExponents;
+    };
+    std::vector<double> by_exponent(kExponents);
+    for (const double harm : harms) by_exponent[exponent(harm)] += harm;
+    std::partial_sum(by_exponent.begin(), by_exponent.end(), by_exponent.begin());
+    const std::size_t least =
+        std::ranges::upper_bound(by_exponent, budget_ / 2) - by_exponent.begin();
+    Rows places;
+    for (std::size_t cell = 0; cell < harms.size(); ++cell) {
+      if (exponent(harms[cell]) >= least)
+        std::ranges::copy(ledger_.places(cell), std::back_inserter(places));
     }
     return places;
   }
@@ -177,8 +216,10 @@ class Likelihood::Impl {
     std::string doubt =
         "the log-likelihood may be off by " + roughly(bound) +
         " or more, as the model makes observed cells too rare for the migration solver:";
-    int named = 0;
-    for (const int cell : worst_first(harms)) {
+    Rows order(harms.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater<>(), [&](int cell) { return harms[cell]; });
+    for (int named = 0; const int cell : order) {
       if (named > 0 && harms[cell] < budget_) break;
       if (named++ == kNamed) return doubt + " and others";
       const double most = (std::max(lengths.cells[cell], 0.0) + errors[cell]) /
@@ -194,11 +235,15 @@ class Likelihood::Impl {
                                const std::vector<double>& by_total, double expected_sites) const {
     Lengths weights{std::vector<double>(counts_.size()), by_total};
     for (double& weight : weights.totals) weight *= sites_ - expected_sites;
-    for (std::size_t cell = 0; cell < counts_.size(); ++cell) {
+    const std::vector<double> per_total = inverses(lengths.totals);
+    for (std::size_t cell = 0; cell < counts_.size();) {
       const int pattern = ledger_.pattern(cell);
-      const double per_total = 1 / lengths.totals[pattern];
-      weights.cells[cell] = counts_[cell] * shares.log_slopes[cell] * per_total;
-      weights.totals[pattern] -= weights.cells[cell] * lengths.cells[cell] * per_total;
+      double sum = 0;  // over a run of cells with one pattern
+      for (; cell < counts_.size() && ledger_.pattern(cell) == pattern; ++cell) {
+        weights.cells[cell] = counts_[cell] * shares.log_slopes[cell] * per_total[pattern];
+        sum += weights.cells[cell] * lengths.cells[cell];
+      }
+      weights.totals[pattern] -= sum * per_total[pattern];
     }
     std::vector<double> gradient = solution.gradient(ledger_.spread(weights, blend));
     for (const auto& [index, weight] : misidentification_.terms) {
@@ -212,6 +257,7 @@ class Likelihood::Impl {
                   Evaluation& result) const {
     const auto count = std::ssize(problem.parameters), cells = std::ssize(counts_);
     const std::vector<double> jacobian = solution.jacobian();
+    const std::vector<double> per_total = inverses(lengths.totals);
     std::vector<double> weighted(count * cells);
     result.scores.resize(count * cells);
     for (int parameter = 0; parameter < count; ++parameter) {
@@ -226,10 +272,9 @@ class Likelihood::Impl {
       const std::span scores(&result.scores[parameter * cells], cells);
       for (std::size_t cell = 0; cell < scores.size(); ++cell) {
         const int pattern = ledger_.pattern(cell);
-        const double per_total = 1 / lengths.totals[pattern];
-        scores[cell] =
-            shares.log_slopes[cell] * per_total *
-            (slopes.cells[cell] - lengths.cells[cell] * per_total * slopes.totals[pattern]);
+        const double share = lengths.cells[cell] * per_total[pattern];
+        scores[cell] = shares.log_slopes[cell] * per_total[pattern] *
+                       (slopes.cells[cell] - share * slopes.totals[pattern]);
         weighted[parameter * cells + cell] = counts_[cell] * scores[cell];
       }
       result.total_score.push_back(dot(by_total, slopes.totals));

@@ -51,8 +51,9 @@ Pass::Pass(const Problem& problem, Rows cells, Accuracy accuracy)
       own_index_(index_of(problem.engine, cells_)),
       index_(own_index_ ? *own_index_ : problem.engine.index()),
       pruning_(problem.timeline, index_, problem.parameters, accuracy.limit),
-      plan_(make_plan(problem.timeline, pruning_, index_,
-                      problem.engine.options.memory / element_bytes())) {
+      network_(problem.timeline, pruning_),
+      plan_(own_index_ ? Planner(index_).plan(network_, budget())
+                       : problem.engine.planner().plan(network_, budget())) {
   const auto refuse = [&](int culprit, const auto&... need) {
     const Event& event = problem.timeline.events[culprit];
     const std::string digits = accuracy.precision == Precision::kDouble
@@ -66,10 +67,10 @@ Pass::Pass(const Problem& problem, Rows cells, Accuracy accuracy)
                           " demes; use fewer demes or chromosomes there, or a larger tolerance"));
   };
   const double bytes = plan_.fixed_elements * element_bytes(),
-               budget = problem.engine.options.memory;
+               memory = problem.engine.options.memory;
   const double work = plan_.work * relative_cost(accuracy.precision);
-  if (!(bytes < budget))
-    refuse(plan_.largest, roughly(bytes / 1e6), " MB (the memory budget is ", roughly(budget / 1e6),
+  if (!(bytes < memory))
+    refuse(plan_.largest, roughly(bytes / 1e6), " MB (the memory budget is ", roughly(memory / 1e6),
            " MB)");
   if (!(work < kMostWork))
     refuse(plan_.slowest, roughly(2 * work), " flops (the limit is ", 2 * kMostWork, ")");
@@ -80,8 +81,10 @@ double Pass::element_bytes() const {
   return 2 * std::ceil(spectral::digits(accuracy_.precision) / 16.0) * sizeof(double);
 }
 
+double Pass::budget() const { return problem_.engine.options.memory / element_bytes(); }
+
 std::size_t Pass::chunks() const {
-  const double room = problem_.engine.options.memory / element_bytes() - plan_.fixed_elements;
+  const double room = budget() - plan_.fixed_elements;
   return plan_.row_elements <= room
              ? 1
              : static_cast<std::size_t>(std::min(std::ceil(1.3 * plan_.row_elements / room),
@@ -108,7 +111,7 @@ std::vector<std::unique_ptr<Pass>> Pass::in_chunks(const Problem& problem, Rows 
 Interpreter& Pass::run() {
   if (interpreter_) return *interpreter_;
   const Engine& engine = problem_.engine;
-  program_ = lower(problem_.timeline, pruning_, index_, plan_);
+  program_ = lower(problem_.timeline, pruning_, network_, index_, plan_);
   const Job job{engine.demography,
                 problem_.timeline,
                 pruning_,
@@ -135,8 +138,11 @@ void Pass::forget() {
 
 std::string Pass::describe() const {
   const std::vector<Event>& events = problem_.timeline.events;
-  const Program program = lower(problem_.timeline, pruning_, index_, plan_);
-  std::vector<double> flops(events.size()), bytes(events.size());
+  const Program program = lower(problem_.timeline, pruning_, network_, index_, plan_);
+  std::vector<double> flops(events.size()), bytes(events.size()), rows(events.size());
+  for (std::size_t i = 0; i < plan_.pieces.size(); ++i) {
+    rows[plan_.events[i]] = std::max(rows[plan_.events[i]], plan_.pieces[i].rows);
+  }
   std::vector<char> counted(program.buffers.size());
   for (const Operation& operation : program.operations) {
     flops[operation.event] +=
@@ -148,13 +154,13 @@ std::string Pass::describe() const {
     }
   }
   std::ostringstream out;
-  const auto row = [&](const auto& time, const auto& way, const auto& rows, const auto& work,
-                       const auto& memory, const auto& modes, const auto& name) {
-    out << std::right << std::setw(11) << time << std::setw(6) << way << std::setw(9) << rows
-        << std::setw(10) << work << std::setw(10) << memory << "  " << std::left << std::setw(20)
-        << modes << "  " << name << '\n';
+  const auto row = [&](const auto& time, const auto& count, const auto& work, const auto& memory,
+                       const auto& modes, const auto& name) {
+    out << std::right << std::setw(11) << time << std::setw(9) << count << std::setw(10) << work
+        << std::setw(10) << memory << "  " << std::left << std::setw(20) << modes << "  " << name
+        << '\n';
   };
-  row("generations", "way", "rows", "flops", "MB", "modes (start>kept)", "event");
+  row("generations", "rows", "flops", "MB", "modes (start>kept)", "event");
   double all_flops = 0, all_bytes = 0;
   for (int i = 0; i < std::ssize(events); ++i) {
     std::string modes, name = sfs::describe(events[i], problem_.engine.demography);
@@ -162,10 +168,8 @@ std::string Pass::describe() const {
       modes += text(pruning_.recent(branch), ">", pruning_.ancient(branch), " ");
     if (pruning_.schedules.contains(i))
       name += text(" (", pruning_.schedules.at(i).steps.size(), " steps)");
-    const bool down = plan_.goes_down(i);
-    row(events[i].time, down ? "down" : "up",
-        down ? 1 : std::lround(index_.estimate_rows(events[i].samples)), roughly(flops[i]),
-        roughly(bytes[i] / 1e6), modes, name);
+    row(events[i].time, std::lround(rows[i]), roughly(flops[i]), roughly(bytes[i] / 1e6), modes,
+        name);
     all_flops += flops[i];
     all_bytes += bytes[i];
   }

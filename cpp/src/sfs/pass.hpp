@@ -53,6 +53,7 @@ class Pass {
 
  private:
   [[nodiscard]] double element_bytes() const;
+  [[nodiscard]] double budget() const;  ///< in elements
   [[nodiscard]] std::size_t chunks() const;
 
   const Problem& problem_;
@@ -61,6 +62,7 @@ class Pass {
   std::unique_ptr<CellIndex> own_index_;
   const CellIndex& index_;
   Pruning pruning_;
+  Network network_;
   Plan plan_;
   std::optional<Program> program_;
   std::shared_ptr<Storage<double>> storage_;

@@ -1,35 +1,44 @@
-// Chooses the direction in which each event is computed.
+// Chooses the order in which a network's factors are multiplied.
 //
-// Going up from the samples, an event costs one pass for each distinct row of the data below it.
-// Going down from the root it costs one pass in all, but over a tensor with an axis for every
-// branch then alive. The plan is a cut through the event tree, at which the two meet.
+// The search starts from the best cut through the event tree: up from the samples below it, down
+// from the root above it. Simulated annealing then improves on that, most where admixture makes
+// loops. It is seeded, and its effort follows the work that it could save.
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <vector>
 
-#include "sfs/pruning.hpp"
+#include "sfs/product_tree.hpp"
 
 namespace driftfit::sfs {
 
 struct Plan {
-  std::vector<int> downward;  ///< the events above the cut, in the order of computation
-  std::vector<int> meeting;   ///< the events just below it, in the order in which they are read off
+  std::vector<Piece> pieces;  ///< as numbered in `Order`
+  std::vector<int> events;    ///< that each piece is charged to
 
-  /// Estimates. Work is in multiply-adds, with memory traffic charged as such.
   double work = 0;
   double fixed_elements = 0;  ///< that are needed however few the cells
   double row_elements = 0;    ///< that shrink with the cells
   int largest = 0;            ///< the event with the largest share of `fixed_elements`
   int slowest = 0;            ///< the event with the most work
-
-  [[nodiscard]] bool goes_down(int event) const;
 };
 
-/// The quickest plan found whose fixed part fits in `elements`, or else the smallest.
-Plan make_plan(const Timeline& timeline, const Pruning& pruning, const CellIndex& index,
-               double elements);
+/// Plans for one list of cells. An order is sought for rounded sizes, and remembered; so most
+/// evaluations of a fit find theirs ready, and none depends on those before it.
+class Planner {
+ public:
+  explicit Planner(const CellIndex& index) : index_(index) {}
 
-/// Whether to build a merge's or migration's matrix once, given how many columns it would act on.
-bool prefers_matrix(const Timeline& timeline, const Pruning& pruning, int event, double columns);
+  /// `elements` is the memory budget.
+  [[nodiscard]] Plan plan(const Network& network, double elements) const;
+
+ private:
+  [[nodiscard]] Order order(Network network, double elements) const;
+
+  const CellIndex& index_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::vector<double>, Order> orders_;
+};
 
 }  // namespace driftfit::sfs

@@ -17,8 +17,8 @@ using backend::Index;
 /// A small array that the model and the data fix.
 struct Table {
   enum class Kind : std::uint8_t {
-    kOne,
-    kUnitColumns,   ///< a column of `modes` zeros, then the identity
+    kOnes,
+    kIdentity,      ///< with `modes` rows
     kSampling,      ///< of sample `owner`, with `modes` modes
     kNodeValues,    ///< of the grid of `modes` nodes
     kProjection,    ///< of the same
@@ -29,6 +29,7 @@ struct Table {
 
   Kind kind;
   int modes = 0, owner = 0, part = 0;
+  double first = 1;  ///< replaces the first of the ones
 };
 
 struct Buffer {
@@ -69,7 +70,7 @@ struct Program {
   std::vector<SharedGrouping> groupings;  ///< that the operations' terms point into
 };
 
-Program lower(const Timeline& timeline, const Pruning& pruning, const CellIndex& index,
-              const Plan& plan);
+Program lower(const Timeline& timeline, const Pruning& pruning, const Network& network,
+              const CellIndex& index, const Plan& plan);
 
 }  // namespace driftfit::sfs

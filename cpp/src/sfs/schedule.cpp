@@ -9,8 +9,8 @@
 namespace driftfit::sfs {
 namespace {
 
-constexpr int kSubsteps = 8;          // of the envelopes within a step
-constexpr double kGrowth = 1;         // of a step over the time since its period's recent end
+constexpr int kSubsteps = 8;  // of the envelopes within a step
+
 constexpr double kLevel = 1.5;        // the cost by which modes are binned
 constexpr double kLeastMoved = 3e-3;  // the share of lineages that a free rate is planned to move
 
@@ -19,6 +19,10 @@ double longest_reach(double slack) {
   const double leading = 11.8 * std::exp(-slack / 16);
   return leading * (1 + leading / 8);
 }
+
+// The largest ratio of a step to the time since its period's recent end. The error that such steps
+// leave was measured to grow as its ninth power.
+double growth(double limit) { return std::min(1.5, std::exp((20 - limit) / 9)); }
 
 // Drift and migration over one step, each as its integral over the step.
 struct Exposure {
@@ -174,7 +178,8 @@ class PeriodPlanner {
   [[nodiscard]] double shortened(double from, double to,
                                  const std::vector<Envelope>& envelopes) const {
     double length = to - from;
-    if (length > kGrowth * from) {
+    const double safe = growth(envelopes[0].limit()) * from;
+    if (length > safe) {
       const Exposure whole = exposure(from, to);
       const auto rate = [&](std::size_t deme, int k) {
         return decay(k) * whole.clocks[deme] + 2 * k * whole.away[deme];
@@ -186,7 +191,7 @@ class PeriodPlanner {
         if (slack > 3)
           length = std::min(length, (to - from) * longest_reach(slack) / fastest[level]);
       }
-      length = std::max(length, kGrowth * from);
+      length = std::max(length, safe);
     }
     const double steps_left = std::ceil((1 - from) / length - 1e-9);
     return steps_left <= 1 ? 1 : from + (steps_left <= 2 ? (1 - from) / 2 : length);
@@ -230,6 +235,7 @@ class PeriodPlanner {
     const double coupling =
         std::ranges::max(exposed.away) * step.degree.modes() /
         (8 + std::ranges::min(exposed.clocks) * decay(step.degree.modes()) / std::ssize(sizes_));
+    schedule.stiffness += std::ranges::max(exposed.away);
     schedule.modes += modes;
     schedule.most_modes = std::max(schedule.most_modes, modes);
     schedule.work += (modes + 20 * step.degree.modes()) * (8 + 12 * std::sqrt(coupling)) *

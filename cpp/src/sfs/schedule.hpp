@@ -2,7 +2,7 @@
 //
 // Both follow from the model alone, before anything is solved: every column of a tensor, and every
 // derivative, takes the same steps, and the cost is known in advance. Steps are short at the recent
-// end of a period, where fast modes still reach the sample, and double from there.
+// end of a period, where fast modes still reach the sample, and grow geometrically from there.
 #pragma once
 
 #include <span>
@@ -32,6 +32,7 @@ struct Schedule {
   std::ptrdiff_t rate_count = 0;
   double modes = 0;       ///< an estimate, summed over the steps
   double most_modes = 0;  ///< in one step
+  double stiffness = 0;   ///< the most migrations that a lineage can expect
   double work = 0;        ///< of one solve, in multiply-adds of a matrix product
 };
 

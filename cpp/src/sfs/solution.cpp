@@ -14,9 +14,10 @@ using spectral::Precision;
 
 constexpr double kTightestMigration = 1e-15;
 
-// Each covers the largest error seen on random models, as a multiple of the cutoff and of the
-// rounding unit times the number of modes. `bench/calibrate.py` measures them.
-constexpr double kTruncation = 1, kMigration = 1, kRounding = 1;
+// The mean error of a cell, over its scale and the length of all lineages, as a multiple of the
+// cutoff and of the rounding unit. These cover nine random models in ten.
+constexpr double kTruncation = 0.2, kRounding = 3;
+constexpr double kRoundingPerMode = 0.02, kRoundingPerMigration = 1;
 
 double limit_for(double digits) { return digits * std::numbers::ln10; }
 
@@ -57,6 +58,7 @@ Solution::Solution(const Problem& problem, const Cutoffs& cutoffs)
     : problem_(problem), ladder_(make_ladder(problem, cutoffs)), values_(problem.engine.size()) {
   compute({}, 0);
   for (const Part& part : parts_) unit_error_ = std::max(unit_error_, unit_error(part));
+  yardstick_ = problem.engine.yardstick(values_);
 }
 
 std::string Solution::describe_plan(const Problem& problem, const Cutoffs& cutoffs) {
@@ -70,11 +72,19 @@ Interpreter& Solution::run(Pass& pass) {
 }
 
 double Solution::unit_error(const Part& part) const {
+  const Pruning& pruning = part.pass->pruning();
   int modes = 0;
-  for (const auto& branch : part.pass->pruning().modes) modes = std::max(modes, branch.front());
+  for (const auto& branch : pruning.modes) modes = std::max(modes, branch.front());
+  double roundings = kRounding + kRoundingPerMode * modes;
+  for (const auto& [event, schedule] : pruning.schedules)
+    roundings += kRoundingPerMigration * schedule.stiffness;
   const auto [precision, limit] = ladder_[part.rung];
-  return (problem_.has_migration() ? kMigration : kTruncation) * std::exp(-limit) +
-         kRounding * modes * std::pow(10.0, -spectral::digits(precision));
+  return kTruncation * std::exp(-limit) + roundings * std::pow(10.0, -spectral::digits(precision));
+}
+
+double Solution::second_mutations(int rung) const {
+  const bool narrow = ladder_[rung].precision <= Precision::kDoubleDouble;
+  return narrow ? mutation_rate<double>() * yardstick_ * yardstick_ : 0;
 }
 
 void Solution::compute(Rows cells, int rung) {
@@ -89,13 +99,10 @@ void Solution::compute(Rows cells, int rung) {
     const double unit = unit_error(part);
     for (std::size_t i = 0; i < fresh.size(); ++i) {
       const int cell = part.pass->place(i);
-      const double change = std::abs(fresh[i] - std::exchange(values_[cell], fresh[i]));
+      values_[cell] = fresh[i];
       if (rung == 0) continue;
       rungs_[cell] = rung;
-      errors_[cell] = unit * scales_[cell];
-      // The solver's bound is loose, and its last rung is final: trust two rungs that agree.
-      if (problem_.has_migration())
-        errors_[cell] = std::min(errors_[cell], std::max(change, errors_[cell] / 1e3));
+      errors_[cell] = unit * scales_[cell] + second_mutations(rung);
     }
   }
 }
@@ -106,24 +113,43 @@ const std::vector<double>& Solution::errors() {
   const bool whole = parts_.size() == 1;  // else the sampling tables would not fit
   scales_ = engine.scales(whole ? leaf_damping(problem_, parts_[0].pass->pruning())
                                 : std::vector<std::vector<double>>());
-  const double length = std::abs(values_[engine.yardstick()]);
   errors_.resize(scales_.size());
+  const double least = second_mutations(0);
   for (std::size_t cell = 0; cell < scales_.size(); ++cell)
-    errors_[cell] = unit_error_ * (scales_[cell] *= length);
+    errors_[cell] = unit_error_ * (scales_[cell] *= yardstick_) + least;
   return errors_;
+}
+
+bool Solution::tighten() {
+  const int rung = rungs_[0] + 1;
+  if (rung == std::ssize(ladder_)) return false;
+  const std::vector<double> before = values_;
+  running_ = nullptr;
+  parts_.clear();
+  compute({}, rung);
+  // The estimate is loose for rare cells, and there is no wider scalar: trust two rungs that agree.
+  for (std::size_t cell = 0; cell < errors_.size(); ++cell) {
+    const double change = std::abs(values_[cell] - before[cell]);
+    errors_[cell] = std::clamp(change, errors_[cell] / 1e3, errors_[cell]);
+  }
+  return true;
 }
 
 bool Solution::refine(std::span<const std::int32_t> cells) {
   errors();
   rungs_.resize(values_.size());
+  if (problem_.has_migration()) return tighten();
+  std::vector<char> listed(values_.size());
+  for (const int cell : cells) listed[cell] = 1;
   std::vector<Rows> by_rung(ladder_.size() + 1);
-  for (const int cell : cells) by_rung[rungs_[cell] + 1].push_back(cell);
+  for (int cell = 0; cell < std::ssize(listed); ++cell) {
+    if (listed[cell] != 0) by_rung[rungs_[cell] + 1].push_back(cell);
+  }
   bool moved = false;
   for (int rung = 1; rung < std::ssize(ladder_); ++rung) {
     Rows& chosen = by_rung[rung];
     if (chosen.empty()) continue;
-    std::ranges::sort(chosen);
-    chosen.erase(std::unique(chosen.begin(), chosen.end()), chosen.end());
+
     compute(std::move(chosen), rung);
     moved = true;
   }
@@ -151,13 +177,13 @@ std::vector<double> Solution::jacobian() {
   const std::size_t cells = values_.size();
   std::vector<double> jacobian(problem_.parameters.size() * cells), own;
   for (const Part& part : parts_ | std::views::reverse) {
-    own.resize(part.pass->size());
+    own.resize(parts_.size() == 1 ? 0 : part.pass->size());
     for (int parameter = 0; parameter < std::ssize(problem_.parameters); ++parameter) {
       problem_.engine.options.execution.check_interrupt();
-      run(*part.pass).tangent(parameter, own);
+      const std::span column(&jacobian[parameter * cells], cells);
+      run(*part.pass).tangent(parameter, own.empty() ? column : own);
       for (std::size_t i = 0; i < own.size(); ++i) {
-        if (owns(part, part.pass->place(i)))
-          jacobian[parameter * cells + part.pass->place(i)] = own[i];
+        if (owns(part, part.pass->place(i))) column[part.pass->place(i)] = own[i];
       }
     }
   }

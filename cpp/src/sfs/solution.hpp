@@ -16,6 +16,8 @@ struct Cutoffs {
   double isolated, with_migration;
 };
 
+inline constexpr double kWorstCell = 200;
+
 class Solution {
  public:
   Solution(const Problem& problem, const Cutoffs& cutoffs);
@@ -27,10 +29,15 @@ class Solution {
   /// The first pass's error in a cell, over its scale and the length of all lineages.
   [[nodiscard]] double unit_error() const { return unit_error_; }
 
-  /// Estimates, on the high side, of the absolute errors.
+  /// The length of all lineages.
+  [[nodiscard]] double yardstick() const { return yardstick_; }
+
+  /// Estimates of the absolute errors. Their sum is on the high side; a single cell may be off by
+  /// up to `kWorstCell` times its own.
   const std::vector<double>& errors();
 
-  /// Moves each of the cells one rung up. Returns false if all were at the top.
+  /// Moves each of the cells one rung up, and returns false if all were at the top. One migration
+  /// solve serves every cell, so there all move together.
   bool refine(std::span<const std::int32_t> cells);
 
   /// Whether refinement has computed a cell in more than double precision.
@@ -49,8 +56,11 @@ class Solution {
   };
 
   void compute(Rows cells, int rung);
+  bool tighten();
   Interpreter& run(Pass& pass);
   [[nodiscard]] double unit_error(const Part& part) const;
+  /// Bounds what sites with two mutations add to a cell.
+  [[nodiscard]] double second_mutations(int rung) const;
   [[nodiscard]] bool owns(const Part& part, int cell) const {
     return rungs_.empty() || rungs_[cell] == part.rung;
   }
@@ -61,7 +71,7 @@ class Solution {
   Pass* running_ = nullptr;  // the one pass that holds memory
   std::vector<double> values_, errors_, scales_;
   std::vector<std::uint8_t> rungs_;  // empty while all are 0
-  double unit_error_ = 0;
+  double unit_error_ = 0, yardstick_ = 0;
 };
 
 }  // namespace driftfit::sfs

@@ -16,7 +16,8 @@ void compute_table(const Job& job, const Table& table, int direction, const Writ
   if (table.kind == Table::Kind::kDrift) {
     const auto& modes = job.pruning.modes[table.owner];
     const Stretch& stretch = job.timeline.branches[table.owner].stretches[table.part];
-    const auto numbers = drift_table<T>(stretch, point, modes[table.part], modes[table.part + 1]);
+    const auto numbers =
+        drift_table<T>(stretch, point, modes[table.part], modes[table.part + 1], modes.back() == 0);
     for (std::size_t i = 0; i < numbers.size(); ++i) write(i, numbers[i]);
     return;
   }
@@ -54,11 +55,10 @@ std::shared_ptr<const T> cached_table(const Job& job, const Table& table) {
 
 template <class T>
 void fill_table(const Job& job, const Table& table, std::span<T> out) {
-  if (table.kind == Table::Kind::kOne) {
-    out[0] = 1;
-  } else if (table.kind == Table::Kind::kUnitColumns) {
+  if (table.kind == Table::Kind::kOnes || table.kind == Table::Kind::kIdentity) {
     std::ranges::fill(out, T(0));
-    for (Index i = 0; i < table.modes; ++i) out[(i + 1) * table.modes + i] = 1;
+    for (std::size_t i = 0; i < out.size(); i += table.modes + 1) out[i] = 1;
+    out[0] = table.first;
   } else if (table.kind == Table::Kind::kSampling) {
     const Grouping& leaf = *job.index.leaf(table.owner);
     sampling_table(leaf.left, leaf.right, table.modes, out.data());

@@ -6,6 +6,7 @@
 
 #include "backend/kernels.hpp"
 #include "driftfit/errors.hpp"
+#include "support/memory.hpp"
 #include "support/parallel.hpp"
 #include "support/text.hpp"
 
@@ -15,7 +16,7 @@ namespace {
 using backend::kStages;
 using backend::Stages;
 
-constexpr double kSolveTolerance = 1;  // in units of the cutoff
+constexpr double kSolveTolerance = 0.03;  // in units of the cutoff
 
 void enter(const Gateway& gateway, const double* column, std::vector<double>& moments) {
   for (const auto& [mode, offset] : gateway.places) moments[mode] = column[offset];
@@ -96,7 +97,7 @@ void TransportSolver::for_each_column(const Body& body) {
   parallel_for(columns_.size(), execution_.threads, [&](std::size_t column, int worker) {
     Workspace& own = workspaces[worker];
     if (!own.storage) {
-      own.storage = std::make_unique_for_overwrite<Stages[]>(2 * modes + scratch);
+      own.storage = make_large_array<Stages>(2 * modes + scratch);
       own.stages = own.storage.get();
       own.forcing = own.stages + modes;
       own.scratch = own.forcing + modes;
@@ -125,8 +126,7 @@ void TransportSolver::check(bool converged, int worker) const {
 
 void TransportSolver::solve(const double* in, const double* rates, double* out, bool keep_stages) {
   const backend::MigrationKernels& kernels = *backend::kernels().migration;
-  if (keep_stages)
-    stages_ = std::make_unique_for_overwrite<Stages[]>(columns_.size() * stage_offsets_.back());
+  if (keep_stages) stages_ = make_large_array<Stages>(columns_.size() * stage_offsets_.back());
   for_each_column([&](std::size_t column, Workspace& own) {
     own.moments.assign(sets_.steps[0].set.size(), 0);
     enter(sets_.entry, in + columns_[column][1], own.moments);

@@ -1,0 +1,159 @@
+#include "sfs/product_tree.hpp"
+
+#include <algorithm>
+
+namespace driftfit::sfs {
+namespace {
+
+constexpr double kWorkPerPairedRow = 60;
+constexpr double kCachedElements = 1e5;
+constexpr double kLargestShare = 0.25;  // of the budget, for one row of one tensor
+constexpr double kPenalty = 1e3;
+
+// From 0, for a tensor that stays in the cache, to 1.
+double uncached(double elements) { return elements / (elements + kCachedElements); }
+
+Cost writing(double elements) { return {elements * (5 + 20 * uncached(elements / 5)), elements}; }
+
+// The kernels reuse what they load only across the axes that the other operand lacks. Where both
+// have rows, each row of the wider is paired with a run of rows of the narrower.
+Cost multiplying(const Piece& out, const Piece& a, const Piece& b) {
+  const Piece& wide = a.width >= b.width ? a : b;
+  const Piece& narrow = a.width >= b.width ? b : a;
+  const bool paired = a.samples.any() && b.samples.any();
+  const double span = out.width * out.depth, own = span / narrow.width;
+  const double batch = narrow.width * wide.width / span / out.depth;
+  const double vector = out.width < 4 ? span : std::max(own, batch);
+  const double wide_reads = (paired && own < 2 ? out.rows : wide.rows) * wide.width;
+  const double narrow_reads = (paired ? out.rows : narrow.rows) * narrow.width;
+  return writing(out.rows * out.width) +
+         Cost{out.rows * (span * (1 + 3 / vector) + (paired ? kWorkPerPairedRow : 0)) + wide_reads +
+              narrow_reads * (1 + 3 * uncached(narrow.rows * narrow.width))};
+}
+
+}  // namespace
+
+ProductTree::ProductTree(const Network& network, const CellIndex& index, double elements)
+    : pieces(2 * network.factors.size() - 1),
+      network_(network),
+      index_(index),
+      elements_(elements),
+      below_counts_(network.extents.size()) {
+  for (int i = 0; const Factor& factor : network.factors) {
+    Piece& piece = pieces[i++];
+    for (const int label : factor.below) piece.ends.push_back({label, 1, 0});
+    for (const int label : factor.above) {
+      piece.ends.push_back({label, 0, 1});
+      ++below_counts_[label];
+    }
+    std::ranges::sort(piece.ends, {}, &Piece::End::label);
+    piece.width = network.width(factor.above) * network.width(factor.below);
+    piece.holds_moments = factor.above.empty() && factor.sample < 0;
+    piece.cost = factor.set_up;
+    if (factor.sample < 0) continue;
+    piece.rows = index.estimate_rows(piece.samples.set(factor.sample));
+    piece.cost = writing(piece.rows * 2 * piece.width);
+  }
+}
+
+Order ProductTree::order() const {
+  Order order;
+  for (std::size_t i = factor_count(); i < pieces.size(); ++i) order.push_back(pieces[i].parts);
+  return order;
+}
+
+void ProductTree::set_order(const Order& order) {
+  for (std::size_t i = 0; i < order.size(); ++i) pieces[factor_count() + i].parts = order[i];
+  build(static_cast<int>(pieces.size()) - 1);
+}
+
+double ProductTree::score() const {
+  double total = 0;
+  for (const Piece& piece : pieces) total += piece.score;
+  return total;
+}
+
+void ProductTree::try_rotation(int product, int side, int inner, double allowance) {
+  const int outside = pieces[product].parts.at(side), middle = pieces[product].parts.at(1 - side);
+  if (middle < factor_count()) return;
+  const int leaving = pieces[middle].parts.at(inner), staying = pieces[middle].parts.at(1 - inner);
+  const double most = allowance * (pieces[product].score + pieces[middle].score);
+  inner_.parts = {outside, staying};
+  multiply(inner_, pieces[outside], pieces[staying]);
+  if (inner_.rows * inner_.width > most) return;  // before the rows are counted, which is slow
+  if (pieces[outside].samples.any() && pieces[staying].samples.any()) {
+    inner_.rows = std::max(inner_.rows, index_.estimate_rows(inner_.samples));
+  }
+  price(inner_, pieces[outside], pieces[staying]);
+  if (inner_.score > most) return;
+  outer_.parts = {leaving, middle};
+  multiply(outer_, pieces[leaving], inner_);
+  outer_.rows = pieces[product].rows;
+  price(outer_, pieces[leaving], inner_);
+  if (!(inner_.score + outer_.score <= most)) return;
+  std::swap(pieces[middle], inner_);
+  std::swap(pieces[product], outer_);
+}
+
+void ProductTree::build(int product) {
+  if (product < factor_count()) return;
+  Piece& out = pieces[product];
+  for (const int part : out.parts) build(part);
+  const Piece &a = pieces[out.parts[0]], &b = pieces[out.parts[1]];
+  multiply(out, a, b);
+  if (a.samples.any() && b.samples.any()) {
+    out.rows = std::max(out.rows, index_.estimate_rows(out.samples));
+  }
+  price(out, a, b);
+}
+
+// Gives `out` the rows of its larger part, which it has at least.
+void ProductTree::multiply(Piece& out, const Piece& a, const Piece& b) const {
+  out.ends.clear();
+  out.samples = a.samples | b.samples;
+  out.rows = std::max(a.rows, b.rows);
+  out.width = out.depth = 1;
+  out.holds_moments = out.samples.none();
+  for (auto i = a.ends.begin(), j = b.ends.begin(); i != a.ends.end() || j != b.ends.end();) {
+    Piece::End end = j == b.ends.end() || (i != a.ends.end() && i->label <= j->label) ? *i++ : *j++;
+    if (j != b.ends.end() && j->label == end.label) {
+      end.above += j->above;
+      end.below += j++->below;
+    }
+    const bool closed = end.above == 1 && end.below == below_counts_[end.label];
+    (closed ? out.depth : out.width) *= network_.extents[end.label];
+    if (!closed) out.ends.push_back(end);
+    out.holds_moments &= end.above == 1;
+  }
+}
+
+void ProductTree::price(Piece& out, const Piece& a, const Piece& b) const {
+  out.cost = multiplying(out, a, b);
+  out.solves = -1;
+  double fixed = out.width;
+  for (const int side : {0, 1}) {
+    const Factor* const factor = migration(out.parts.at(side));
+    if (factor == nullptr) continue;
+    const Piece &own = side == 0 ? a : b, &other = side == 0 ? b : a;
+    const double modes = network_.width(factor->above);
+    const Cost matrix = factor->solve * modes + writing(modes * modes + 2 * own.width);
+    const Cost direct = factor->solve * (other.width / modes) + writing(out.width);
+    out.cost = out.cost + matrix;
+    fixed += matrix.elements;
+    if (out.holds_moments && other.holds_moments && direct.work < out.cost.work) {
+      out.cost = direct;
+      out.solves = out.parts.at(side);
+      fixed = direct.elements;
+    }
+  }
+  const double excess = fixed / (kLargestShare * elements_);
+  out.score = std::min(out.cost.work * (excess > 1 ? kPenalty * excess : 1), 1e200);
+}
+
+const Factor* ProductTree::migration(int piece) const {
+  if (piece >= factor_count()) return nullptr;
+  const Factor& factor = network_.factors[piece];
+  return factor.kind == Factor::Kind::kMigration ? &factor : nullptr;
+}
+
+}  // namespace driftfit::sfs

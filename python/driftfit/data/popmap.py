@@ -14,6 +14,7 @@ from driftfit.files import PathLike
 
 SOLE_POPULATION = "all"  # in a table of dates that names none
 
+_NUMBER = re.compile(r"\d[\d.,]*(e\+?\d+)?", re.IGNORECASE)
 _SAMPLE_KEYS = (
     *("sample", "samples", "sample_id", "sampleid", "sample_name", "individual", "ind", "indiv"),
     *("iid", "genetic_id", "pool", "id", "name"),
@@ -104,24 +105,22 @@ def read_popmap(path: PathLike, *, dated: bool = False) -> Popmap:
     population_column = table.find(*_POPULATION_KEYS) if dated else table.require(*_POPULATION_KEYS)
     ploidy_column = table.find("ploidy")
 
-    def column(index: int | None, default: str) -> list[str]:
-        return [default] * len(rows) if index is None else rows.text(index)
+    def column(index: int | None) -> list[str]:
+        return [""] * len(rows) if index is None else rows.text(index)
 
     popmap = Popmap(str(path), {}, time_key)
-    spellings: dict[str, str] = {}
     for line, sample, population, ploidy, time in zip(
         rows.lines.tolist(),
         rows.text(table.require(*_SAMPLE_KEYS)),
-        column(population_column, SOLE_POPULATION),
-        column(ploidy_column, ""),
-        column(time_column, ""),
+        [SOLE_POPULATION] * len(rows)
+        if population_column is None
+        else rows.names(population_column),
+        column(ploidy_column),
+        column(time_column),
         strict=True,
     ):
         if not sample or not population:
             raise table.error(line, "needs both a sample and its population")
-        if spellings.setdefault(population.lower(), population) != population:
-            other = spellings[population.lower()]
-            raise table.error(line, f"the population {population} is spelt {other} further up")
         age = 0.0
         if time_column is not None and (time or dated):
             age = table.number(time, time_column, line)
@@ -134,7 +133,11 @@ def read_popmap(path: PathLike, *, dated: bool = False) -> Popmap:
                 raise table.error(line, f"ploidy is {ploidy}, but must be a whole number from 1")
             copies = int(value)
         _add(popmap, sample, Member(Group(population, age), copies, line))
-    if not table.header_line and len(table.names) > 2 and rows.text(2)[0].isdigit():
+    if (
+        not table.header_line
+        and len(table.names) > 2
+        and _NUMBER.fullmatch(max(rows.text(2), key=len))
+    ):
         raise table.error(
             int(rows.lines[0]),
             "the third column holds numbers, which may be ploidies or ages: "
@@ -179,4 +182,6 @@ def _add(popmap: Popmap, sample: str, member: Member) -> None:
     place = popmap.origin + (f", lines {earlier.line} and {member.line}" if member.line else "")
     first, second = earlier.group.population, member.group.population
     conflict = f"is in both {first} and {second}" if first != second else "has two ages or ploidies"
+    if first != second and {earlier.line, member.line} == {1, 2}:
+        conflict += "; if populations are in the first column, add the header 'population sample'"
     raise InputError(f"{place}: the sample {sample} {conflict}")

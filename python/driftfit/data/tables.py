@@ -12,6 +12,7 @@ Fields may be separated by tabs, commas, semicolons, bars or spaces, and quoted.
 import csv
 import itertools
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -31,11 +32,17 @@ _ROWS_SEARCHED = 50  # ...of which this many may be neither blank nor comments
 _CHUNK_CHARACTERS = 1 << 21
 _COMMENT_MARKS = ("#", "```")
 _WORD_OR_QUOTED = re.compile(r'"([^"]*)"|(\S+)')
+_OPEN_QUOTE = re.compile(r'(^|[\s,;|])"[^"]*$')
+_TOTALS = re.compile(r'[\s,;|"]*(grand )?totals?:?"?[\s,;|]', re.IGNORECASE)
 
 
 def column_key(name: str) -> str:
     """A column's name without the differences that do not matter: `Years ago` is `years_ago`."""
     return re.sub(r"[\s_.\-]+", "_", name.strip().lower()).strip("_")
+
+
+def _spelling_key(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".\0")
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -76,6 +83,16 @@ class Rows:
     def text(self, column: int) -> list[str]:
         """A column that was not asked for as numbers."""
         return list(map(str.strip, self.columns[column].tolist()))
+
+    def names(self, column: int) -> list[str]:
+        """A column of labels that repeat. One that is spelt in two ways is refused."""
+        names = self.text(column)
+        spellings: dict[str, str] = {}
+        for name in dict.fromkeys(names):
+            if (other := spellings.setdefault(_spelling_key(name), name)) != name:
+                message = f"the {self.table.names[column]} {name!r} is spelt {other!r} further up"
+                raise self.error(names.index(name), message)
+        return names
 
     def numbers(self, column: int, *, minimum: float | None = None) -> NDArray[np.float64]:
         """A column that was asked for as numbers. All are finite."""
@@ -151,6 +168,8 @@ class Table:
             if rows is None:
                 rows = self._parse_line_by_line(lines, first_line, kinds)
             if len(rows):
+                if _TOTALS.match(lines[rows.lines[-1] - first_line]):
+                    raise rows.error(-1, "is a row of totals; remove it")
                 empty = False
                 yield rows
             first_line += len(lines)
@@ -213,6 +232,8 @@ class Table:
 
     def _fields(self, line: str, number: int) -> list[str]:
         width = len(self.names)
+        if line.count('"') % 2 and _OPEN_QUOTE.search(line):
+            raise self.error(number, "a quote is not closed; no cell may hold a line break")
         try:
             fields = _split(line, self._separator)
         except csv.Error as error:

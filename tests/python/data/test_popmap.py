@@ -34,7 +34,12 @@ def test_forms(text, save):
     [
         ("a P\nb Q\na Q\n", "lines 1 and 3: the sample a is in both P and Q"),
         ("a P\nb\nc P\n", "line 2: needs both"),
-        ("a Pop\nb pop\n", "line 2: the population pop is spelt Pop"),
+        ("a Pop\nb pop\n", "line 2: the population 'pop' is spelt 'Pop'"),
+        ("a \u00e9\nb e\u0301.\n", "line 2: the population"),
+        ("P a\nP b\n", "add the header 'population sample'"),
+        ("a P 8050.5\n", "line 1: the third column holds numbers"),
+        ('sample,pop,note\na,P,"two\nlines"\n', "line 2: a quote is not closed"),
+        ("sample pop ploidy\na P 2\nTotal P 2\n\n", "line 3: is a row of totals"),
         ("a P 1\nb P 2\n", "line 1: the third column holds numbers"),
         ("sample pop ploidy\na P 1.5\n", "line 2: ploidy is 1.5"),
         ("sample pop years_ago\na P nan\n", "line 2: years_ago cannot be nan"),

@@ -142,26 +142,9 @@ class Simulation:
         return "\n".join(lines) + "\n"
 
 
-def simulate(
-    graph: GraphLike | Model,
-    samples: SampleSizes,
-    *,
-    mutation_rate: float,
-    sequence_length: float,
-    recombination_rate: float = 1e-8,
-    chromosomes: int = 1,
-    seed: int | None = None,
-) -> Spectrum:
-    """The spectrum of one simulated genome, with its blocks. See `Simulation` for other forms."""
-    return Simulation(
-        graph,
-        samples,
-        mutation_rate=mutation_rate,
-        sequence_length=sequence_length,
-        recombination_rate=recombination_rate,
-        chromosomes=chromosomes,
-        seed=seed,
-    ).spectrum()
+def simulate(graph: GraphLike | Model, samples: SampleSizes, **options: Any) -> Spectrum:
+    """The spectrum of one simulated genome, with its blocks. `Simulation` lists the options."""
+    return Simulation(graph, samples, **options).spectrum()
 
 
 def _whole_positions(trees: "tskit.TreeSequence") -> Integers:

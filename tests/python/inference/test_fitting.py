@@ -154,7 +154,7 @@ def test_the_result_depends_on_the_seed_but_not_on_the_threads(noiseless):
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_every_allowed_point_is_a_valid_graph(seed):
+def test_every_allowed_point_is_a_valid_graph_with_the_same_likelihood(seed):
     graph, samples = random_graph(seed, migration=seed % 2)
     sizes = {driftfit.data.axes.axis_name(*key): n for key, n in as_axes(samples).items()}
     data = driftfit.Spectrum(list(sizes), list(sizes.values()), [[1] + [0] * (len(sizes) - 1)], [9])
@@ -166,6 +166,10 @@ def test_every_allowed_point_is_a_valid_graph(seed):
         x = space.to_x(space.nearest_allowed(wild))
         moved = like.model.graph(dict(zip(like.names, x, strict=True)))
         assert all(moved[s.deme].end_time <= s.time < moved[s.deme].start_time for s in dated)
+    near = space.to_x(space.nearest_allowed(space.to_u(space.draw(space.values, 1.5, rng))))
+    values = dict(zip(like.names, near, strict=True))
+    rebuilt = Likelihood(Model(like.model.graph(values)), data)
+    assert like.value(values) == pytest.approx(rebuilt.value(), abs=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -80,12 +80,10 @@ class _Search:
         self._native, self._space = like.native, space
         self.u = u
         self.iterations = 0
-        self._radius = 1.0
-        self._floor = True
 
     def run(self, max_iterations: int, *, floor: bool) -> str:
         """Climb, and return what kept it from converging, if anything."""
-        self._floor = floor
+        self._floor, self._radius = floor, 1.0
         self._last: tuple[Floats, _sfs.Evaluation] | None = None  # a bend often ends where it began
         self.loglik, self._gradient, self._information = self._derivatives(self.u)
         # The information misses the part of the curvature that comes from a model's misfit.

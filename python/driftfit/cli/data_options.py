@@ -48,7 +48,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="sum|K",
         help="for a file of several spectra: add them up, or take the Kth",
     )
-    add("--block-size", type=_whole, metavar="BP", help="(default: what gives 100 to 200 blocks)")
+    add(
+        "--block-size",
+        type=_whole,
+        metavar="BP",
+        help="for errors (default: gives 25 to 200 blocks)",
+    )
     add_site_arguments(parser)
 
 
@@ -89,8 +94,11 @@ def site_options(args: argparse.Namespace) -> dict[str, Any]:
 
 def load(args: argparse.Namespace, paths: Sequence[str], **overrides: Any) -> "Spectrum":
     from driftfit.data import read_data
+    from driftfit.data.masks import parse_rule
     from driftfit.data.options import ReadOptions
 
+    for rule in args.mask or ():  # now, and not after a long read
+        parse_rule(rule)
     return read_data(paths, **({"progress": True} | _given(args, ReadOptions) | overrides))
 
 

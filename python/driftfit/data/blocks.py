@@ -12,8 +12,10 @@ from driftfit.data.spectrum import Spectrum
 from driftfit.errors import LimitError
 
 MAX_BLOCKS = 200
+MIN_BLOCKS = 25
 MAX_FIXED_BLOCKS = 1_000_000
 _WINDOW = 1000  # base pairs; a RAD locus fits in one, and so is never cut
+_LINKED_LENGTH = 1_000_000  # base pairs; shorter pieces of a contig may not be independent
 _BATCH_ROWS = 1 << 15
 
 
@@ -29,7 +31,8 @@ class Tally:
     The genome is cut into windows, each contig starting a new one, and the windows are numbered
     from end to end. A block is 2^k consecutive windows, where k grows until no more than
     `MAX_BLOCKS` hold a site. So chromosomes are cut and short contigs are pooled, and the length
-    of the genome need not be known. With `block_size`, each window is a block.
+    of the genome need not be known. Where contigs are cut into pieces under a megabase, k grows on
+    for as long as `MIN_BLOCKS` are left. With `block_size`, each window is a block.
     """
 
     def __init__(self, block_size: int | None = None) -> None:
@@ -66,7 +69,7 @@ class Tally:
             self._merge()
 
     def describe(self) -> str:
-        self._merge()
+        self._merge(last=True)
         count = 1 + np.count_nonzero(np.diff(self._parts[0].blocks))
         return f"Blocks: {count:,}, of up to {self._window << self._doublings:,} base pairs."
 
@@ -74,7 +77,7 @@ class Tally:
         """`more` goes to `Spectrum`."""
         from scipy.sparse import csr_array
 
-        self._merge()
+        self._merge(last=True)
         numbers, columns, counts = self._parts[0]
         block = np.cumsum(np.diff(numbers, prepend=numbers[0]) > 0)
         member, cell = distinct_rows(list(columns))
@@ -83,18 +86,21 @@ class Tally:
         counts = np.bincount(cell, counts).astype(float)
         return Spectrum(populations, sizes, derived, counts, called=called, blocks=blocks, **more)
 
-    def _merge(self) -> None:
-        if not self._waiting:
-            return
+    def _merge(self, *, last: bool = False) -> None:
         blocks, cells, counts = (np.concatenate(p, axis=-1) for p in zip(*self._parts, strict=True))
         self._parts, self._waiting = [], 0
         used = np.unique(blocks[np.diff(blocks, prepend=-1) != 0])
         if self._fixed and len(used) > MAX_FIXED_BLOCKS:
             raise LimitError(f"there are over {MAX_FIXED_BLOCKS:,} blocks: raise --block-size")
-        while not self._fixed and len(used) > MAX_BLOCKS:
+        while not self._fixed and (len(used) > MAX_BLOCKS or (last and self._too_short(used))):
             used = np.unique(used >> 1)
             blocks >>= 1
             self._doublings += 1
         member, group = distinct_rows([blocks, *cells])
         counts = np.bincount(group, counts).astype(float)
         self._parts = [_Part(blocks[member], cells.take(member, axis=1), counts)]
+
+    def _too_short(self, used: Integers) -> bool:
+        long_contigs = self._windows > 2 * len(self._first_window)
+        short = self._window << self._doublings < _LINKED_LENGTH
+        return long_contigs and short and len(np.unique(used >> 1)) >= MIN_BLOCKS

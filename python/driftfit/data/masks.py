@@ -15,18 +15,24 @@ Rule = str | Callable[[Integers, Integers], Flags]
 MAX_CELLS = 10_000_000
 
 
+def parse_rule(rule: str) -> tuple[str, int]:
+    """The allele, "minor" or "derived", and the most copies of it that are masked."""
+    parts = re.fullmatch(r"(minor|derived):(\d{1,8})", "minor:1" if rule == "singletons" else rule)
+    if parts is None:
+        raise InputError(f"{rule!r} is no rule for a mask: use singletons, minor:K or derived:K")
+    return parts[1], int(parts[2])
+
+
 def cells_under(rule: Rule, patterns: Integers) -> Cells:
     """The cells that `rule` names, for each row of sample sizes in `patterns`."""
     if not isinstance(rule, str):
         _check_size(sum(math.prod(row) for row in (patterns + 1).tolist()))
         cells = Cells.join([Cells.grid(row) for row in patterns.tolist()])
         return cells.take(np.asarray(rule(cells.derived, cells.called), dtype=bool))
-    parts = re.fullmatch(r"(minor|derived):(\d{1,8})", "minor:1" if rule == "singletons" else rule)
-    if parts is None:
-        raise InputError(f"{rule!r} is no rule for a mask: use singletons, minor:K or derived:K")
-    rare = _up_to(int(parts[2]), patterns)
+    allele, most = parse_rule(rule)
+    rare = _up_to(most, patterns)
     rare = rare.take(rare.polymorphic)
-    return Cells.join([rare, rare.mirrored()]) if parts[1] == "minor" else rare
+    return Cells.join([rare, rare.mirrored()]) if allele == "minor" else rare
 
 
 def _up_to(most: int, patterns: Integers) -> Cells:

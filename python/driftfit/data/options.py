@@ -28,7 +28,7 @@ class SiteOptions:
     min_called: Sizes | int = 0  # chromosomes that a site needs in each population
     callable_bed: PathLike | None = None
     exclude_chromosomes: Sequence[str] = ()
-    block_size: int | None = None  # base pairs; by default there are 100 to 200 blocks
+    block_size: int | None = None  # base pairs; by default see `blocks.Tally`
 
     def __post_init__(self) -> None:
         for name, choices in (

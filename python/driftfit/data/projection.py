@@ -65,7 +65,7 @@ def project(cells: Cells, weights: csr_array, target: Integers) -> tuple[Integer
     if min(grid, spread.sum()) > MAX_ENTRIES:
         raise LimitError(
             f"the projection would have up to {min(grid, spread.sum()):.2g} cells, over the limit "
-            f"of {MAX_ENTRIES:,}: choose smaller sizes, or fit the missing calls as they are"
+            f"of {MAX_ENTRIES:,}: choose smaller sizes or fewer populations, or do not project"
         )
     weights = _coarsened(weights, grid, spread)
     tables = [_axis_table(cells, axis, size) for axis, size in enumerate(target.tolist())]

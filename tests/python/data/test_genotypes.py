@@ -205,8 +205,8 @@ def test_blocks_cut_chromosomes_and_pool_loci(contigs, tmp_path):
     spectrum = read_vcf(path, genotypes.popmap)
     np.testing.assert_array_equal(spectrum.blocks.sum(axis=0), spectrum.counts)
     sizes = spectrum.blocks.sum(axis=1)
-    assert blocks.MAX_BLOCKS / 2 <= len(sizes) <= blocks.MAX_BLOCKS
-    assert set(sizes[:-1]) == {80 if contigs == 1 else 48}  # whole loci, of three SNPs each
+    # A short chromosome is cut into few, long blocks. Loci, of three SNPs each, stay whole.
+    assert (len(sizes), set(sizes[:-1])) == ((29, {320}) if contigs == 1 else (188, {48}))
     fixed = read_vcf(path, genotypes.popmap, block_size=50_000)
     assert fixed.blocks.shape[0] == max(9, contigs)
 

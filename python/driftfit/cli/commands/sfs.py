@@ -43,8 +43,8 @@ def run(args: argparse.Namespace) -> int:
             f"{spectrum.segregating_sites:,.0f} SNPs."
         )
         if not keeps_everything:
-            print(f"{args.output} holds that projection; an .npz file would keep every SNP.")
-            spectrum = spectrum.project(sizes)
+            spectrum = spectrum.replace(blocks=None).project(sizes)
+            print(f"{args.output} gets that projection; an .npz file would keep every SNP.")
     for rule in args.mask or ():  # after any projection, which would spread the mask
         spectrum = spectrum.mask(rule)
     print(f"\n{describe(spectrum)}")
@@ -61,7 +61,7 @@ def describe(spectrum: "Spectrum") -> str:
     lines = [f"axis  {'population':<{width}}  chromosomes"]
     lines += [f"{axis:>4}  {name:<{width}}  {size:>11}" for axis, (name, size) in axes]
     summary = [
-        f"{spectrum.segregating_sites:,.10g} SNPs in {len(spectrum.observations().counts):,} cells",
+        f"{round(spectrum.segregating_sites, 2):,.15g} SNPs in {len(spectrum.observations().counts):,} cells",
         "folded" if spectrum.folded else "unfolded",
     ]
     if masked := len(spectrum.masked.derived):

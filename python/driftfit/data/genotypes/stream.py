@@ -190,10 +190,12 @@ class CountStream:
             "ref": "Ancestral alleles: taken to be the reference.",
         }
         notes = [ancestor.get(self.polarization, "Ancestral alleles: none.")]
+        if fixed := totals.records[Fate.KEPT] - totals.snps[Fate.KEPT]:
+            notes.insert(0, f"Of those kept, {fixed:,} are monomorphic in the chosen samples.")
         if self.polarization == "none" and totals.annotated:
             notes.append(f"The file has one for {totals.annotated:,} SNPs; see --polarize aa.")
         if totals.low_confidence:
-            notes.append(f"Of those kept, {totals.low_confidence:,} are of low confidence.")
+            notes.append(f"Of these, {totals.low_confidence:,} are of low confidence.")
         if totals.half_calls:
             fate = "count as one allele" if options.half_calls == "keep" else "count as missing"
             notes.append(f"Half calls, like ./1: {totals.half_calls:,}; they {fate}.")

@@ -78,7 +78,7 @@ def vcf(folder, args):
                 misses.append(f"{name}: the spectrum differs from {peer}'s")
     header = ["file", "driftfit", f"over cyvcf2's bare read (target {BARE_READ_TARGET})"]
     header += ["over cyvcf2 with genotypes", *(f"{p} (target {SPEED_UP_TARGET}x)" for p in pythons)]
-    print_table(f"From file to spectrum: 1,000 samples", header, rows)
+    print_table("From file to spectrum: 1,000 samples", header, rows)
     return misses
 
 

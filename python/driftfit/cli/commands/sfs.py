@@ -60,8 +60,9 @@ def describe(spectrum: "Spectrum") -> str:
     axes = enumerate(zip(spectrum.populations, spectrum.sizes, strict=True))
     lines = [f"axis  {'population':<{width}}  chromosomes"]
     lines += [f"{axis:>4}  {name:<{width}}  {size:>11}" for axis, (name, size) in axes]
+    counts = spectrum.observations().counts
     summary = [
-        f"{round(spectrum.segregating_sites, 2):,.15g} SNPs in {len(spectrum.observations().counts):,} cells",
+        f"{round(counts.sum(), 2):,.15g} SNPs in {len(counts):,} cells",
         "folded" if spectrum.folded else "unfolded",
     ]
     if masked := len(spectrum.masked.derived):

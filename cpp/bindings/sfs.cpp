@@ -55,12 +55,15 @@ void bind_model(py::module_& module) {
            }),
            "derived"_a, "sizes"_a);
   py::class_<Options>(module, "Options")
-      .def(py::init([](std::optional<double> tolerance, std::optional<double> memory, int threads) {
+      .def(py::init([](std::optional<double> tolerance, std::optional<double> memory, int threads,
+                       const DeviceName& device) {
              const Options defaults;
              return Options{tolerance.value_or(defaults.tolerance),
-                            memory.value_or(defaults.memory), interruptible(threads)};
+                            memory.value_or(defaults.memory),
+                            interruptible(threads, device_of(device))};
            }),
-           py::kw_only(), "tolerance"_a = py::none(), "memory"_a = py::none(), "threads"_a = 0);
+           py::kw_only(), "tolerance"_a = py::none(), "memory"_a = py::none(), "threads"_a = 0,
+           "device"_a = py::none());
 }
 
 template <class Engine>

@@ -1,4 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp backend/*.cpp backend/cuda/*.cpp support/*.cpp
+file(GLOB sources CONFIGURE_DEPENDS *.cpp backend/*.cpp backend/cuda/*.cpp
+  backend/migration/*.cpp support/*.cpp
   spectral/*.cpp sfs/*.cpp selection/*.cpp data/*.cpp)
 add_library(driftfit SHARED ${sources})
 add_library(driftfit::driftfit ALIAS driftfit)

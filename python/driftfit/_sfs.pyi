@@ -62,7 +62,12 @@ class Cells:
 
 class Options:
     def __init__(
-        self, *, tolerance: float | None = None, memory: float | None = None, threads: int = 0
+        self,
+        *,
+        tolerance: float | None = None,
+        memory: float | None = None,
+        threads: int = 0,
+        device: str | None = None,
     ) -> None: ...
 
 class Expectation:

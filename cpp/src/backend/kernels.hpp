@@ -1,11 +1,12 @@
-// The hot primitives, in double precision. The algorithms reach them only through this table, so
-// an instruction set or a device is one more implementation of it.
+// The hot primitives, in double precision. The algorithms reach them on the CPU through this table,
+// of which each instruction set has one. site.hpp and placement.hpp choose between it and a GPU.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "backend/contraction.hpp"
-#include "backend/migration.hpp"
+#include "backend/migration/job.hpp"
 #include "backend/selection_kernels.hpp"
 
 namespace driftfit::backend {
@@ -34,7 +35,9 @@ struct Product {
 struct Kernels {
   const char* name;
   void (*contract)(const Contraction<double>&);
-  const MigrationKernels* migration;
+  /// Solves one column, calling `poll` between steps. Returns false if it does not converge.
+  bool (*migrate)(const MigrationJob&, Index column, Stages* scratch,
+                  const std::function<void()>& poll);
   /// The sum of weights[i] * ln(values[i]).
   double (*weighted_logs)(const double* weights, const double* values, Index count);
   void (*multiply)(const Product<double>&);

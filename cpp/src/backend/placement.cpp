@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/cuda/contract.hpp"
+#include "backend/cuda/launches.hpp"
 
 namespace driftfit::backend {
 namespace {

@@ -7,3 +7,11 @@
 #else
 #define DRIFTFIT_PORTABLE
 #endif
+
+#if defined(__CUDA_ARCH__)
+#define DRIFTFIT_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define DRIFTFIT_UNROLL
+#else
+#define DRIFTFIT_UNROLL _Pragma("GCC unroll 8")
+#endif

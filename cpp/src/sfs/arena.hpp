@@ -7,14 +7,14 @@
 #include <stdexcept>
 #include <vector>
 
-#include "support/memory.hpp"
+#include "backend/site.hpp"
 
 namespace driftfit::sfs {
 
 /// Uninitialised elements that outlive an evaluation, since fresh pages cost more than using them.
 template <class T>
 struct Storage {
-  std::unique_ptr<T[]> data;
+  std::shared_ptr<T[]> data;
   std::ptrdiff_t size = 0;
 };
 
@@ -25,10 +25,10 @@ class Arena {
   /// What a request of `size` may take.
   static constexpr std::ptrdiff_t padded(std::ptrdiff_t size) { return (size + 7) / 8 * 8 + 8; }
 
-  Arena(Storage<T>& storage, std::ptrdiff_t size) {
+  Arena(const backend::Site& site, Storage<T>& storage, std::ptrdiff_t size) {
     if (storage.size < size + 8) {
       storage = {};
-      storage = {make_large_array<T>(size + size / 8 + 8), size + size / 8 + 8};
+      storage = {site.allocate<T>(size + size / 8 + 8), size + size / 8 + 8};
     }
     begin_ = storage.data.get();
     end_ = begin_ + storage.size;

@@ -11,6 +11,7 @@ namespace {
 
 Options resolved(Options options) {
   check_options(options);
+  check_device(options.execution.device);
   options.execution.threads = options.execution.thread_count();
   return options;
 }

@@ -7,7 +7,7 @@
 #include <ranges>
 #include <vector>
 
-#include "backend/sliced.hpp"
+#include "backend/site.hpp"
 #include "sfs/tables.hpp"
 #include "sfs/transport.hpp"
 
@@ -16,12 +16,14 @@ namespace driftfit::sfs {
 template <class T>
 class Machine final : public Interpreter {
  public:
-  /// Works in `storage` if that is not null.
+  /// Double precision runs on the job's device. On the CPU it works in `storage`, unless null.
   Machine(const Job& job, Storage<T>* storage)
       : job_(job),
         buffers_(job.program.buffers),
         operations_(job.program.operations),
-        arena_(storage != nullptr ? *storage : own_storage_, arena_size()),
+        site_(kDouble ? job.execution.device : Device::kCpu, job.execution),
+        arena_(site_, storage != nullptr && site_.on_host() ? *storage : own_storage_,
+               arena_size()),
         values_(buffers_.size()),
         last_read_(buffers_.size()),
         first_write_(buffers_.size()) {
@@ -57,9 +59,10 @@ class Machine final : public Interpreter {
         if (slopes[buffer] != nullptr ||
             std::ranges::count(buffers_[buffer].parameters, parameter) == 0)
           continue;
-        T* const slope = slopes[buffer] = arena_.allocate(buffers_[buffer].size);
-        compute_table<T>(job_, *buffers_[buffer].table, parameter,
-                         [&](std::size_t i, const Dual<T>& number) { slope[i] = number.slope; });
+        write(slopes, buffer, [&](std::span<T> slope) {
+          compute_table<T>(job_, *buffers_[buffer].table, parameter,
+                           [&](std::size_t i, const Dual<T>& number) { slope[i] = number.slope; });
+        });
       }
       if (!operation.transport) {
         if (slopes[left] != nullptr) contract(operation, kOut, slopes, slopes, values_);
@@ -80,7 +83,8 @@ class Machine final : public Interpreter {
 
   void add_gradient(std::span<const double> weights, std::span<double> gradient) override {
     Reading adjoints(buffers_.size());
-    std::ranges::copy(weights, adjoints[Program::kResult] = arena_.allocate(std::ssize(weights)));
+    write(adjoints, Program::kResult,
+          [&](std::span<T> out) { std::ranges::copy(weights, out.begin()); });
     for (const Operation& operation : operations_ | std::views::reverse) {
       const auto [out, left, right] = buffers_of(operation);
       if (adjoints[out] == nullptr) continue;
@@ -96,8 +100,8 @@ class Machine final : public Interpreter {
       if (first_write_[out] == &operation) release(adjoints, out);
     }
     for (std::size_t buffer = 0; buffer < buffers_.size(); ++buffer) {
-      const T* const adjoint = adjoints[buffer];
-      if (adjoint == nullptr) continue;
+      if (adjoints[buffer] == nullptr || buffers_[buffer].parameters.empty()) continue;
+      const T* const adjoint = site_.read(adjoints[buffer], buffers_[buffer].size, staged_);
       for (const int parameter : buffers_[buffer].parameters) {
         T total = 0;
         compute_table<T>(
@@ -130,18 +134,24 @@ class Machine final : public Interpreter {
     const auto& table = buffers_[buffer].table;
     if (!table || values_[buffer] != nullptr) return;
     if (auto cached = cached_table<T>(job_, *table)) {
-      values_[buffer] = const_cast<T*>(cached.get());  // tables are only read
+      values_[buffer] =
+          const_cast<T*>(site_.resident(cached.get(), buffers_[buffer].size));  // only read
       cached_.push_back(std::move(cached));
     } else {
-      values_[buffer] = arena_.allocate(buffers_[buffer].size);
-      fill_table(job_, *table, std::span(values_[buffer], buffers_[buffer].size));
+      write(values_, buffer, [&](std::span<T> out) { fill_table(job_, *table, out); });
     }
+  }
+
+  template <class Fill>
+  void write(Reading& reading, int buffer, const Fill& fill) {
+    reading[buffer] = arena_.allocate(buffers_[buffer].size);
+    site_.write(reading[buffer], buffers_[buffer].size, fill);
   }
 
   T* zeroed(Reading& reading, int buffer) {
     if (reading[buffer] == nullptr) {
       reading[buffer] = arena_.allocate(buffers_[buffer].size);
-      std::fill_n(reading[buffer], buffers_[buffer].size, T(0));
+      site_.zero(reading[buffer], buffers_[buffer].size);
     }
     return reading[buffer];
   }
@@ -154,10 +164,10 @@ class Machine final : public Interpreter {
     for (int buffer = 0; buffer < std::ssize(reading); ++buffer) release(reading, buffer);
   }
 
-  static void read_result(const Reading& reading, std::span<double> out) {
-    const T* const result = reading[Program::kResult];
-    for (std::size_t i = 0; i < out.size(); ++i)
-      out[i] = result == nullptr ? 0 : static_cast<double>(result[i]);
+  void read_result(const Reading& reading, std::span<double> out) const {
+    if (reading[Program::kResult] == nullptr) return std::fill(out.begin(), out.end(), 0);
+    const T* const result = site_.read(reading[Program::kResult], std::ssize(out), staged_);
+    for (std::size_t i = 0; i < out.size(); ++i) out[i] = static_cast<double>(result[i]);
   }
 
   // Adds to operand `target`, in `written`, the product of the two that then stand left and right.
@@ -175,16 +185,16 @@ class Machine final : public Interpreter {
       return reading[operands.at(i).buffer] + operands.at(i).offset;
     };
     zeroed(written, buffer);
-    backend::contract<T>({at(written, kOut), at(left, kLeft), at(right, kRight), &nest, !overwrite},
-                         size - operands[kOut].offset, job_.execution);
+    site_.contract<T>({at(written, kOut), at(left, kLeft), at(right, kRight), &nest, !overwrite},
+                      size - operands[kOut].offset);
   }
 
   void solve(const Operation& operation) {
     if constexpr (kDouble) {
       const auto [out, left, right] = buffers_of(operation);
       const std::string name = describe(job_.timeline.events[operation.event], job_.demography);
-      const auto made = solvers_.try_emplace(&operation, operation, job_.timeline, job_.pruning,
-                                             name, job_.execution);
+      const auto made =
+          solvers_.try_emplace(&operation, operation, job_.timeline, job_.pruning, name, site_);
       made.first->second.solve(values_[left], values_[right], zeroed(values_, out),
                                job_.differentiable && buffers_[right].varies);
       if (!job_.differentiable) solvers_.clear();
@@ -194,6 +204,7 @@ class Machine final : public Interpreter {
   Job job_;
   const std::vector<Buffer>& buffers_;
   const std::vector<Operation>& operations_;
+  backend::Site site_;
   Storage<T> own_storage_;
   Arena<T> arena_;
   Reading values_;
@@ -201,6 +212,7 @@ class Machine final : public Interpreter {
   std::vector<std::shared_ptr<const T>> cached_;
   std::map<const Operation*, TransportSolver> solvers_;
   backend::Nest swapped_;
+  mutable std::vector<T> staged_;
 };
 
 }  // namespace driftfit::sfs

@@ -7,8 +7,6 @@
 namespace driftfit::sfs {
 namespace {
 
-using backend::ModeSet;
-
 // Builds one set after another in a box that holds them all, with one spare mode on each axis.
 class SetBuilder {
  public:
@@ -24,19 +22,17 @@ class SetBuilder {
     place_.assign(size, -1);
   }
 
-  ModeSets::Step build(const TimeStep& step, const std::vector<Flow>& flows) {
-    ModeSets::Step built{};
-    ModeSet& set = built.set;
-    set.demes = demes_;
+  ModeSet build(const TimeStep& step, const std::vector<Flow>& flows) {
+    ModeSet set{};
     for (const Flow& flow : flows) set.flows.push_back({flow.source, flow.dest});
     const std::vector<Index> old = std::exchange(offsets_, list_modes(step, set));
-    built.previous.resize(set.size());
+    set.previous.resize(set.size());
     for (int mode = 0; mode < set.size(); ++mode)
-      built.previous[mode] = find(offsets_[mode], static_cast<int>(old.size()));
+      set.previous[mode] = find(offsets_[mode], static_cast<int>(old.size()));
     for (const Index offset : old) place_[offset] = -1;
     for (int mode = 0; mode < set.size(); ++mode) place_[offsets_[mode]] = mode;
     link(set);
-    return built;
+    return set;
   }
 
   // For the set that was built last.
@@ -51,13 +47,14 @@ class SetBuilder {
         inside &= k < axes[deme].extent;
         offset += k * axes[deme].step;
       }
-      if (inside) gateway.places.emplace_back(mode, offset);
+      if (inside) gateway.places.push_back({mode, offset});
     }
     for (int deme = 0; deme < demes_; ++deme) {
       for (int mode = 0; mode < set.size(); ++mode) {
         if (set.modes[mode * demes_ + deme] == 1)
-          gateway.linear.emplace_back(mode, place_[offsets_[mode] - steps_[deme]]);
+          gateway.pairs.push_back({mode, place_[offsets_[mode] - steps_[deme]]});
       }
+      gateway.pair_starts.push_back(static_cast<std::int32_t>(gateway.pairs.size()));
     }
     return gateway;
   }
@@ -111,8 +108,9 @@ class SetBuilder {
       for (int k = 0; k < line.length; ++k) ++next[(line.degree + k) * demes_ + line.colour + 1];
     }
     std::partial_sum(next.begin(), next.end(), next.begin());
-    for (std::size_t i = 0; set.degree_starts.empty() || set.size() < next.back(); i += demes_)
-      set.degree_starts.push_back(next[i]);
+    auto past_last_degree = next.begin();
+    while (*past_last_degree < next.back()) past_last_degree += demes_;
+    set.colour_starts.assign(next.begin(), past_last_degree + 1);
     std::vector<Index> offsets(set.size());
     set.modes.resize(offsets.size() * demes_);
     set.weights.resize(offsets.size());
@@ -181,9 +179,9 @@ ModeSets::ModeSets(const Event& event, const Schedule& schedule, const Transport
     rates -= backend::rate_count(std::ssize(event.demes), std::ssize(flows));
     steps.push_back(builder.build(*step, flows));
     steps.back().rates = rates;
-    if (steps.size() == 1) entry = builder.gateway(steps.back().set, layout.ancient);
+    if (steps.size() == 1) entry = builder.gateway(steps.back(), layout.ancient);
   }
-  exit = builder.gateway(steps.back().set, layout.recent);
+  exit = builder.gateway(steps.back(), layout.recent);
 }
 
 }  // namespace driftfit::sfs

@@ -1,29 +1,37 @@
 // The modes that each time step of a migration keeps, and how moments pass in, along and out.
+// These are the tables that the structures of backend/migration/job.hpp describe and point to.
 #pragma once
 
 #include <vector>
 
-#include "backend/migration.hpp"
+#include "backend/migration/job.hpp"
 #include "sfs/program.hpp"
 
 namespace driftfit::sfs {
 
-/// Where a set's modes lie in a column of a dense tensor, and the change between mode 1 as x, in
-/// the tensor, and as 2x - 1, in the set.
+struct ModeSet {
+  using Links = backend::MigrationStep::Links;
+
+  std::vector<backend::MigrationStep::Flow> flows;
+  Rows colour_starts;
+  std::vector<std::uint16_t> modes;
+  Rows two_below;
+  std::vector<Links> links;
+  std::vector<float> weights, influx;
+  Rows previous;
+  Index rates;
+
+  [[nodiscard]] std::int32_t size() const { return colour_starts.back(); }
+};
+
 struct Gateway {
-  std::vector<std::pair<std::int32_t, Index>> places;
-  std::vector<std::pair<std::int32_t, std::int32_t>>
-      linear;  ///< a mode with a 1, and with a 0 there
+  std::vector<backend::Gateway::Place> places;
+  std::vector<backend::Gateway::Pair> pairs;
+  Rows pair_starts{0};
 };
 
 struct ModeSets {
-  struct Step {
-    backend::ModeSet set;
-    Rows previous;  ///< each mode's place in the step before, or that set's size
-    Index rates;    ///< its offset in the table of rates
-  };
-
-  std::vector<Step> steps;  ///< from ancient to recent
+  std::vector<ModeSet> steps;  ///< from ancient to recent
   Gateway entry, exit;
 
   ModeSets(const Event& event, const Schedule& schedule, const Transport& layout);

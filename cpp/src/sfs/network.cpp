@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/migration.hpp"
+#include "backend/migration/job.hpp"
 
 namespace driftfit::sfs {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backend/migration.hpp"
+#include "backend/migration/job.hpp"
 #include "sfs/basis.hpp"
 
 namespace driftfit::sfs {

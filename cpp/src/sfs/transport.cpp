@@ -4,188 +4,140 @@
 #include <cmath>
 #include <ranges>
 
-#include "backend/kernels.hpp"
 #include "driftfit/errors.hpp"
-#include "support/memory.hpp"
-#include "support/parallel.hpp"
 #include "support/text.hpp"
 
 namespace driftfit::sfs {
 namespace {
 
-using backend::kStages;
-using backend::Stages;
+using backend::MigrationJob;
 
 constexpr double kSolveTolerance = 0.03;  // in units of the cutoff
 
-void enter(const Gateway& gateway, const double* column, std::vector<double>& moments) {
-  for (const auto& [mode, offset] : gateway.places) moments[mode] = column[offset];
-  for (const auto& [one, zero] : gateway.linear) moments[one] = 2 * moments[one] - moments[zero];
-}
-
-void enter_transposed(const Gateway& gateway, std::vector<double>& adjoint, double* column) {
-  for (const auto& [one, zero] : gateway.linear | std::views::reverse) {
-    adjoint[zero] -= adjoint[one];
-    adjoint[one] *= 2;
+std::vector<MigrationJob::Column> list_columns(const backend::Nest& nest) {
+  std::vector<MigrationJob::Column> columns{{0, 0}};
+  for (const auto& [extent, step] : nest.loops | std::views::reverse) {
+    const std::size_t inner = columns.size();
+    for (std::size_t i = inner; i < inner * extent; ++i) {
+      columns.push_back({columns[i - inner].recent + step[backend::kOut],
+                         columns[i - inner].ancient + step[backend::kLeft]});
+    }
   }
-  for (const auto& [mode, offset] : gateway.places) column[offset] += adjoint[mode];
-}
-
-void leave(const Gateway& gateway, std::vector<double>& moments, double* column) {
-  for (const auto& [one, zero] : gateway.linear) moments[one] = (moments[one] + moments[zero]) / 2;
-  for (const auto& [mode, offset] : gateway.places) column[offset] += moments[mode];
-}
-
-void leave_transposed(const Gateway& gateway, const double* column, std::vector<double>& adjoint) {
-  for (const auto& [mode, offset] : gateway.places) adjoint[mode] = column[offset];
-  for (const auto& [one, zero] : gateway.linear | std::views::reverse)
-    adjoint[zero] += adjoint[one] /= 2;
-}
-
-// Takes the end of the step before, whose stages end in a zero, to the start of `step`.
-void carry(const ModeSets::Step& step, const Stages* before, std::vector<double>& moments) {
-  moments.resize(step.set.size());
-  for (std::size_t mode = 0; mode < moments.size(); ++mode)
-    moments[mode] = before[step.previous[mode]].at[kStages - 1];
-}
-
-void finish(const ModeSets& sets, const Stages* last, std::vector<double>& moments,
-            double* column) {
-  for (std::size_t mode = 0; mode < moments.size(); ++mode)
-    moments[mode] = last[mode].at[kStages - 1];
-  leave(sets.exit, moments, column);
+  return columns;
 }
 
 }  // namespace
 
-struct TransportSolver::Workspace {
-  std::unique_ptr<Stages[]> storage;
-  Stages *stages = nullptr, *forcing = nullptr, *scratch = nullptr;
-  std::vector<double> moments, spare;
-  int worker = 0;
-};
+template <class T>
+const T* TransportSolver::place(std::vector<T> table) {
+  return static_cast<const T*>(tables_.emplace_back(site_.adopt(std::move(table))).get());
+}
+
+backend::Gateway TransportSolver::place(Gateway gateway) {
+  return {std::ssize(gateway.places), place(std::move(gateway.places)),
+          place(std::move(gateway.pairs)), place(std::move(gateway.pair_starts))};
+}
+
+// Also makes room for the step in the job's shape.
+backend::MigrationStep TransportSolver::place(ModeSet set) {
+  const int demes = shape_.demes, flows = static_cast<int>(set.flows.size());
+  const int degrees = static_cast<int>(set.colour_starts.size() - 1) / demes;
+  for (int i = 0; i < degrees * demes; i += demes) {
+    shape_.widest_degree =
+        std::max(shape_.widest_degree, set.colour_starts[i + demes] - set.colour_starts[i]);
+  }
+  shape_.most_flows = std::max(shape_.most_flows, flows);
+  shape_.most_modes = std::max(shape_.most_modes, set.size());
+  const Index kept = std::exchange(shape_.kept_per_column, shape_.kept_per_column + set.size() + 1);
+  return {.demes = demes,
+          .flow_count = flows,
+          .degrees = degrees,
+          .size = set.size(),
+          .flows = place(std::move(set.flows)),
+          .colour_starts = place(std::move(set.colour_starts)),
+          .modes = place(std::move(set.modes)),
+          .two_below = place(std::move(set.two_below)),
+          .links = place(std::move(set.links)),
+          .weights = place(std::move(set.weights)),
+          .influx = place(std::move(set.influx)),
+          .previous = place(std::move(set.previous)),
+          .rates = set.rates,
+          .kept = kept};
+}
 
 TransportSolver::TransportSolver(const Operation& operation, const Timeline& timeline,
                                  const Pruning& pruning, std::string name,
-                                 const Execution& execution)
-    : sets_(timeline.events[operation.event], pruning.schedules.at(operation.event),
-            *operation.transport),
-      columns_{{0, 0}},
-      stage_offsets_{0},
-      tolerance_(kSolveTolerance * std::exp(-pruning.limit)),
-      name_(std::move(name)),
-      execution_(execution) {
-  for (const auto& [extent, step] : operation.nest.loops | std::views::reverse) {
-    const std::size_t inner = columns_.size();
-    for (std::size_t i = inner; i < inner * extent; ++i) {
-      columns_.push_back({columns_[i - inner][0] + step[backend::kOut],
-                          columns_[i - inner][1] + step[backend::kLeft]});
+                                 const backend::Site& site)
+    : site_(site), name_(std::move(name)) {
+  const Event& event = timeline.events[operation.event];
+  const Schedule& schedule = pruning.schedules.at(operation.event);
+  ModeSets sets(event, schedule, *operation.transport);
+  shape_.demes = static_cast<int>(event.demes.size());
+  shape_.step_count = static_cast<int>(sets.steps.size());
+  shape_.rate_count = schedule.rate_count;
+  shape_.tolerance = kSolveTolerance * std::exp(-pruning.limit);
+  shape_.radau = site.resident(&backend::Radau::tables(), 1);
+  shape_.entry = place(std::move(sets.entry));
+  shape_.exit = place(std::move(sets.exit));
+
+  std::vector<backend::MigrationStep> steps;
+  std::vector<backend::ModeNumbers> numbers;
+  for (ModeSet& set : sets.steps) {
+    const int degrees = steps.emplace_back(place(std::move(set))).degrees;
+    for (auto k = std::ssize(numbers); k < degrees; ++k) {
+      numbers.push_back(backend::ModeNumbers::of(static_cast<double>(k)));
     }
   }
-  for (const auto& step : sets_.steps)
-    stage_offsets_.push_back(stage_offsets_.back() + step.set.size() + 1);
+  shape_.steps = place(std::move(steps));
+  shape_.numbers = place(std::move(numbers));
+
+  std::vector<Job::Column> columns = list_columns(operation.nest);
+  shape_.column_count = std::ssize(columns);
+  shape_.columns = place(std::move(columns));
 }
 
-template <class Body>
-void TransportSolver::for_each_column(const Body& body) {
-  Index modes = 0, scratch = 0;
-  for (const auto& step : sets_.steps) {
-    modes = std::max<Index>(modes, step.set.size() + 1);
-    scratch = std::max(scratch, backend::scratch_size(step.set));
-  }
-  std::vector<Workspace> workspaces(execution_.threads);
-  parallel_for(columns_.size(), execution_.threads, [&](std::size_t column, int worker) {
-    Workspace& own = workspaces[worker];
-    if (!own.storage) {
-      own.storage = make_large_array<Stages>(2 * modes + scratch);
-      own.stages = own.storage.get();
-      own.forcing = own.stages + modes;
-      own.scratch = own.forcing + modes;
-      own.worker = worker;
-    }
-    body(column, own);
-  });
+MigrationJob TransportSolver::job(Job::Reading reading, const double* from, const double* rates,
+                                  double* to) const {
+  Job made = shape_;
+  made.reading = reading;
+  made.from = from;
+  made.rates = rates;
+  made.to = to;
+  made.kept = stages_.get();
+  return made;
 }
 
-backend::MigrationStep TransportSolver::step(std::size_t index, const double* rates, bool mutations,
-                                             Workspace& workspace) const {
-  const ModeSets::Step& step = sets_.steps[index];
-  return {&step.set,  &backend::Radau::tables(), rates + step.rates, mutations,
-          tolerance_, workspace.scratch};
-}
-
-Stages* TransportSolver::kept(std::size_t column, std::size_t step) const {
-  return &stages_[column * stage_offsets_.back() + stage_offsets_[step]];
-}
-
-void TransportSolver::check(bool converged, int worker) const {
-  require<LimitError>(converged, "the equations for the ", name_,
+void TransportSolver::run(const Job& job) const {
+  require<LimitError>(site_.migrate(job), "the equations for the ", name_,
                       " did not converge: the rates or sizes are too extreme");
-  if (worker == 0) execution_.check_interrupt();
 }
 
 void TransportSolver::solve(const double* in, const double* rates, double* out, bool keep_stages) {
-  const backend::MigrationKernels& kernels = *backend::kernels().migration;
-  if (keep_stages) stages_ = make_large_array<Stages>(columns_.size() * stage_offsets_.back());
-  for_each_column([&](std::size_t column, Workspace& own) {
-    own.moments.assign(sets_.steps[0].set.size(), 0);
-    enter(sets_.entry, in + columns_[column][1], own.moments);
-    Stages* stages = nullptr;
-    for (std::size_t i = 0; i < sets_.steps.size(); ++i) {
-      if (i > 0) carry(sets_.steps[i], stages, own.moments);
-      stages = keep_stages ? kept(column, i) : own.stages;
-      check(kernels.solve(step(i, rates, column == 0, own), own.moments.data(), nullptr, stages),
-            own.worker);
-    }
-    finish(sets_, stages, own.moments, out + columns_[column][0]);
-  });
+  if (keep_stages) {
+    stages_ = site_.allocate<backend::Stages>(shape_.column_count * shape_.kept_per_column);
+  }
+  run(job(Job::Reading::kValue, in, rates, out));
 }
 
 void TransportSolver::tangent(const double* in_slope, const double* rates,
                               const double* rate_slopes, double* out_slope) {
-  const backend::MigrationKernels& kernels = *backend::kernels().migration;
-  for_each_column([&](std::size_t column, Workspace& own) {
-    own.moments.assign(sets_.steps[0].set.size(), 0);
-    if (in_slope != nullptr) enter(sets_.entry, in_slope + columns_[column][1], own.moments);
-    for (std::size_t i = 0; i < sets_.steps.size(); ++i) {
-      if (i > 0) carry(sets_.steps[i], own.stages, own.moments);
-      if (rate_slopes != nullptr)
-        kernels.apply(step(i, rate_slopes, column == 0, own), kept(column, i), own.forcing);
-      const Stages* const forcing = rate_slopes != nullptr ? own.forcing : nullptr;
-      check(kernels.solve(step(i, rates, false, own), own.moments.data(), forcing, own.stages),
-            own.worker);
-    }
-    finish(sets_, own.stages, own.moments, out_slope + columns_[column][0]);
-  });
+  Job tangent = job(Job::Reading::kTangent, in_slope, rates, out_slope);
+  tangent.rate_slopes = rate_slopes;
+  run(tangent);
 }
 
 void TransportSolver::adjoint(const double* out_adjoint, const double* rates, double* in_adjoint,
                               double* rate_adjoints) {
-  const backend::MigrationKernels& kernels = *backend::kernels().migration;
-  const auto& ancient = sets_.steps[0];
-  const Index rate_count =
-      ancient.rates + backend::rate_count(ancient.set.demes, std::ssize(ancient.set.flows));
-  std::vector<double> by_column(rate_adjoints != nullptr ? columns_.size() * rate_count : 0);
-  for_each_column([&](std::size_t column, Workspace& own) {
-    own.moments.assign(sets_.steps.back().set.size(), 0);
-    leave_transposed(sets_.exit, out_adjoint + columns_[column][0], own.moments);
-    for (std::size_t i = sets_.steps.size(); i-- > 0;) {
-      const backend::MigrationStep job = step(i, rates, column == 0, own);
-      check(kernels.solve_transposed(job, own.moments.data(), own.stages), own.worker);
-      if (rate_adjoints != nullptr) {
-        kernels.add_rate_gradient(job, kept(column, i), own.stages,
-                                  &by_column[column * rate_count + sets_.steps[i].rates]);
-      }
-      if (i == 0) break;
-      own.spare.assign(sets_.steps[i - 1].set.size() + 1, 0);
-      for (int mode = 0; mode < job.set->size(); ++mode)
-        own.spare[sets_.steps[i].previous[mode]] = own.moments[mode];
-      own.moments.swap(own.spare);
-    }
-    if (in_adjoint != nullptr)
-      enter_transposed(sets_.entry, own.moments, in_adjoint + columns_[column][1]);
-  });
-  for (std::size_t i = 0; i < by_column.size(); ++i) rate_adjoints[i % rate_count] += by_column[i];
+  Job adjoint = job(Job::Reading::kAdjoint, out_adjoint, rates, in_adjoint);
+  if (rate_adjoints == nullptr) return run(adjoint);
+  const Index columns = shape_.column_count, count = shape_.rate_count;
+  const auto by_column = site_.allocate<double>(columns * count);
+  site_.zero(adjoint.rate_adjoints = by_column.get(), columns * count);
+  run(adjoint);
+  static constexpr double kOne = 1;
+  const backend::Nest sum{{{count, {1, 1, 0}}}, {.end = columns, .step = {0, count, 0}}};
+  site_.contract<double>({rate_adjoints, by_column.get(), site_.resident(&kOne, 1), &sum, true},
+                         count);
 }
 
 }  // namespace driftfit::sfs

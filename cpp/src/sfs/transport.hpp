@@ -2,19 +2,21 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
-#include "driftfit/execution.hpp"
+#include "backend/site.hpp"
 #include "sfs/mode_sets.hpp"
 
 namespace driftfit::sfs {
 
-/// Every method adds to its outputs. The derivatives need the stages that `solve` has kept.
+/// Every method adds to its outputs. The derivatives need the stages that `solve` has kept. All
+/// the arrays lie on the site.
 class TransportSolver {
  public:
   /// `name` describes the event in errors.
   TransportSolver(const Operation& operation, const Timeline& timeline, const Pruning& pruning,
-                  std::string name, const Execution& execution);
+                  std::string name, const backend::Site& site);
 
   void solve(const double* in, const double* rates, double* out, bool keep_stages);
 
@@ -27,22 +29,21 @@ class TransportSolver {
                double* rate_adjoints);
 
  private:
-  struct Workspace;
+  using Job = backend::MigrationJob;
 
-  template <class Body>
-  void for_each_column(const Body& body);
-  [[nodiscard]] backend::MigrationStep step(std::size_t index, const double* rates, bool mutations,
-                                            Workspace& workspace) const;
-  [[nodiscard]] backend::Stages* kept(std::size_t column, std::size_t step) const;
-  void check(bool converged, int worker) const;
+  template <class T>
+  const T* place(std::vector<T> table);
+  backend::Gateway place(Gateway gateway);
+  backend::MigrationStep place(ModeSet set);
+  [[nodiscard]] Job job(Job::Reading reading, const double* from, const double* rates,
+                        double* to) const;
+  void run(const Job& job) const;
 
-  ModeSets sets_;
-  std::vector<std::array<Index, 2>> columns_;  // offsets in the output and the input
-  std::vector<Index> stage_offsets_;           // of each step within a column's stages
-  std::unique_ptr<backend::Stages[]> stages_;
-  double tolerance_;
+  const backend::Site& site_;
   std::string name_;
-  const Execution& execution_;
+  std::vector<std::shared_ptr<const void>> tables_;
+  std::shared_ptr<backend::Stages[]> stages_;
+  Job shape_{};  // all that the readings share
 };
 
 }  // namespace driftfit::sfs

@@ -40,6 +40,7 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("engine")
     group.add_argument("--tolerance", type=float, help="larger is faster and less exact")
     group.add_argument("--memory", type=float, metavar="GB", help="budget of one evaluation")
+    add_device(group)
 
 
 def add_fitting(parser: argparse.ArgumentParser) -> None:
@@ -71,7 +72,12 @@ def add_fitting(parser: argparse.ArgumentParser) -> None:
 
 def engine_options(args: argparse.Namespace) -> dict[str, Any]:
     memory = None if args.memory is None else args.memory * 1e9
-    return {"tolerance": args.tolerance, "memory": memory, "threads": args.threads}
+    return {
+        "tolerance": args.tolerance,
+        "memory": memory,
+        "threads": args.threads,
+        "device": args.device,
+    }
 
 
 def likelihood_options(args: argparse.Namespace) -> dict[str, Any]:

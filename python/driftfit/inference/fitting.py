@@ -52,6 +52,7 @@ def fit(
     recombination_rate: float | None = None,
     tolerance: float | None = None,
     memory: float | None = None,
+    device: str | None = None,
     threads: int = 0,
     executor: Executor | None = None,
     checkpoint: PathLike | None = None,
@@ -84,6 +85,7 @@ def fit(
         tolerance=tolerance,
         memory=memory,
         threads=threads,
+        device=device,
     )
     given = _checked_bootstraps(data, bootstraps)
     check_request(like, intervals, level, replicates, recombination_rate)

@@ -42,6 +42,7 @@ class Likelihood:
         tolerance: float | None = None,
         memory: float | None = None,
         threads: int = 0,
+        device: str | None = None,
     ) -> None:
         if not isinstance(model, Model) or not isinstance(data, Spectrum):
             raise InputError("a likelihood needs a driftfit.Model, then a Spectrum (see read_sfs)")
@@ -52,7 +53,7 @@ class Likelihood:
         self.sequence_length = data.sequence_length if sequence_length is None else sequence_length
         self.misidentification = misidentification
         self.fit_misidentification = fit_misidentification
-        self.options = EngineOptions(tolerance, memory, threads)
+        self.options = EngineOptions(tolerance, memory, threads, device)
         self._check_settings()
         self.parameters = model.parameters
         if fit_misidentification:

@@ -15,6 +15,7 @@ class EngineOptions:
     tolerance: float | None = None  # larger is faster and less exact
     memory: float | None = None  # bytes
     threads: int = 0  # 0 for all allowed cores
+    device: str | None = None  # "cpu" or "cuda"
 
     def __post_init__(self) -> None:
         if self.tolerance is not None and not 0 < self.tolerance < 1:
@@ -27,4 +28,6 @@ class EngineOptions:
     def native(self) -> "_sfs.Options":
         from driftfit import _sfs
 
-        return _sfs.Options(tolerance=self.tolerance, memory=self.memory, threads=self.threads)
+        return _sfs.Options(
+            tolerance=self.tolerance, memory=self.memory, threads=self.threads, device=self.device
+        )

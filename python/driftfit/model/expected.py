@@ -29,6 +29,7 @@ class Expectation:
         tolerance: float | None = None,
         memory: float | None = None,
         threads: int = 0,
+        device: str | None = None,
     ) -> None:
         from driftfit import _sfs
 
@@ -43,7 +44,7 @@ class Expectation:
             self.model.history.native(len(self.model.parameters)),
             native_samples(self.model.history, [self.samples[axis] for axis in axes]),
             _sfs.Cells(*cells.take(self.rows).on_axes(axes)),
-            EngineOptions(tolerance, memory, threads).native(),
+            EngineOptions(tolerance, memory, threads, device).native(),
         )
 
     def values(self, values: Values | None = None) -> Floats:
@@ -72,6 +73,7 @@ def expected_sfs(
     tolerance: float | None = None,
     memory: float | None = None,
     threads: int = 0,
+    device: str | None = None,
 ) -> Floats:
     """Expected branch lengths in generations; times mutation rate and length, expected counts.
 
@@ -80,7 +82,7 @@ def expected_sfs(
     `configs`, or else is the dense array. Monomorphic cells are 0.
     """
     return Expectation(
-        graph, samples, configs, tolerance=tolerance, memory=memory, threads=threads
+        graph, samples, configs, tolerance=tolerance, memory=memory, threads=threads, device=device
     ).values()
 
 

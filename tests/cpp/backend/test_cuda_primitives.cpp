@@ -5,7 +5,7 @@
 #include <random>
 #include <vector>
 
-#include "backend/cuda/contract.hpp"
+#include "backend/cuda/launches.hpp"
 #include "backend/placement.hpp"
 #include "devices.hpp"
 

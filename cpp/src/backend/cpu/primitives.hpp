@@ -6,7 +6,8 @@
 namespace driftfit::backend::cpu {
 
 void contract(const Contraction<double>& job);
-extern const MigrationKernels kMigration;
+bool migrate(const MigrationJob& job, Index column, Stages* scratch,
+             const std::function<void()>& poll);
 double weighted_logs(const double* weights, const double* values, Index count);
 void multiply(const Product<double>& product);
 

@@ -7,7 +7,7 @@ DRIFTFIT_ENTRY() {
   static constexpr driftfit::backend::Kernels kTable{
       .name = DRIFTFIT_ISA,
       .contract = cpu::contract,
-      .migration = &cpu::kMigration,
+      .migrate = cpu::migrate,
       .weighted_logs = cpu::weighted_logs,
       .multiply = cpu::multiply,
       .selection = cpu::kSelection,

@@ -1,7 +1,7 @@
-#include "backend/cuda/contract.hpp"
-
 #include <algorithm>
 #include <numeric>
+
+#include "backend/cuda/launches.hpp"
 
 namespace driftfit::backend::cuda {
 namespace {

@@ -9,11 +9,13 @@
 
 #include "backend/cuda/chain_kernel.hpp"
 #include "backend/cuda/contract_kernels.hpp"
+#include "backend/cuda/migration_kernel.hpp"
 
 namespace driftfit::backend::cuda {
 
 /// A kernel with its arguments, whose pointers all lead into the device's memory.
-using Kernel = std::variant<ContractKernel, AddPartsKernel, ChainKernel>;
+using Kernel = std::variant<ContractKernel, AddPartsKernel, ChainKernel, MigrationKernel<false>,
+                            MigrationKernel<true>>;
 
 /// Work is done in order. One thread at a time may use a queue. Failures throw DeviceError.
 class Queue {

@@ -1,7 +1,8 @@
 #include <Eigen/LU>
 #include <cmath>
+#include <memory>
 
-#include "backend/migration.hpp"
+#include "backend/migration/job.hpp"
 
 namespace driftfit::backend {
 namespace {
@@ -35,7 +36,7 @@ std::array<Exact, kStages> radau_times() {
 }  // namespace
 
 const Radau& Radau::tables() {
-  static const Radau radau = [] {
+  static const auto radau = [] {
     // B differentiates the polynomial through the stages that is zero at the start.
     const auto times = radau_times();
     std::array<Exact, kStages> barycentric = times;
@@ -44,7 +45,8 @@ const Radau& Radau::tables() {
     }
     using Matrix = Eigen::Matrix<double, kStages, kStages>;
     Matrix slope;
-    Radau made{};
+    auto owner = std::make_unique<Radau>();  // too large for a stack
+    Radau& made = *owner;
     for (int i = 0; i < kStages; ++i) {
       Exact diagonal = 1 / times.at(i);
       for (int j = 0; j < kStages; ++j) {
@@ -57,7 +59,6 @@ const Radau& Radau::tables() {
       made.times.at[i] = static_cast<double>(times.at(i));
       made.start.at[i] = static_cast<double>(slope.row(i).cast<Exact>().sum());
     }
-    made.resolvents.resize(std::size_t{kBinsPerOctave} * kOctaves * 2 * kStages);
     for (int bin = 0; bin < kBinsPerOctave * kOctaves; ++bin) {
       const double within = 1 + static_cast<double>(bin % kBinsPerOctave) / kBinsPerOctave;
       const double shift = kLeastShift * (std::ldexp(within, bin / kBinsPerOctave) - 1);
@@ -65,9 +66,9 @@ const Radau& Radau::tables() {
       Matrix::Map(made.resolvents[bin * 2 * kStages].at) = inverse;
       Matrix::Map(made.resolvents[bin * 2 * kStages + kStages].at) = inverse.transpose();
     }
-    return made;
+    return owner;
   }();
-  return radau;
+  return *radau;
 }
 
 }  // namespace driftfit::backend

@@ -1,13 +1,11 @@
-// The first use of a device solves small problems on it and on the CPU, through the public
-// interface. Between them they launch every kernel.
+#include "self_check.hpp"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <mutex>
-#include <utility>
 
 #include "driftfit/errors.hpp"
-#include "driftfit/execution.hpp"
 #include "driftfit/selection/scan.hpp"
 #include "driftfit/sfs/expectation.hpp"
 #include "driftfit/spectral.hpp"
@@ -18,30 +16,32 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kNames{"cpu", "cuda", "emulated"};
 
-using Results = std::vector<std::pair<const char*, std::vector<double>>>;
-
-void add_spectrum(const Execution& execution, Results& results) {
+// Three demes exchange migrants in one large column, then two in many small ones.
+void add_spectrum(const Execution& execution, Examples& results) {
   using namespace sfs;
-  const Quantity size = Quantity::parameter(0), rate = Quantity::parameter(1);
-  const Demography model{.demes = {{"A", {{0, 1000, 1000}}},
-                                   {"B", {{0, 500, size}}, 600, {0}, {1.0}},
-                                   {"C", {{0, 700, 700}}, 300, {1}, {1.0}}},
-                         .migrations = {{0, 1, rate}, {1, 0, 1e-4}},
-                         .parameter_count = 2};
-  Cells cells{.sizes = {4, 4, 4}, .derived = {}};
-  for (int i = 0; i < 125; ++i)
-    cells.derived.insert(cells.derived.end(), {i / 25, i / 5 % 5, i % 5});
+  const Quantity rate = Quantity::parameter(0);
+  const Demography model{.demes = {{"A", {{0, 9000, 9000}}},
+                                   {"B", {{0, 5000, 8000}}, 600, {0}, {1.0}},
+                                   {"C", {{0, 7000, 7000}}, 300, {1}, {1.0}}},
+                         .migrations = {{0, 1, rate}, {1, 2, 1e-5, 300, 100}},
+                         .parameter_count = 1};
+  Cells cells{.sizes = {5, 5, 5}, .derived = {}};
+  for (int i = 0; i < 216; ++i) {
+    cells.derived.insert(cells.derived.end(), {i / 36, i / 6 % 6, i % 6});
+  }
   const Expectation expectation(model, {{0}, {1}, {2}}, cells, {.execution = execution});
-  const std::array parameters{2000.0, 3e-4};
+  const std::array parameters{3e-5};
   const std::vector<double> values = expectation.values(parameters);
   results.emplace_back("spectrum", values);
   results.emplace_back("gradient", expectation.gradient(parameters, values));
   results.emplace_back("Jacobian", expectation.jacobian(parameters));
 }
 
-Results solve_examples(Device device) {
+}  // namespace
+
+Examples solve_examples(Device device) {
   const Execution execution{.threads = 1, .device = device};
-  Results results;
+  Examples results;
   add_spectrum(execution, results);
 
   selection::ScanDesign design;
@@ -58,7 +58,7 @@ Results solve_examples(Device device) {
 }
 
 void compare_with_cpu(Device device) {
-  const Results found = solve_examples(device), expected = solve_examples(Device::kCpu);
+  const Examples found = solve_examples(device), expected = solve_examples(Device::kCpu);
   for (std::size_t i = 0; i < expected.size(); ++i) {
     const auto& [name, values] = expected[i];
     const auto magnitude = [](double value) { return std::abs(value); };
@@ -68,8 +68,6 @@ void compare_with_cpu(Device device) {
                          " of a small test problem differs from the CPU's, so it will not be used");
   }
 }
-
-}  // namespace
 
 Device device_named(std::string_view name) {
   const auto* const found = std::ranges::find(kNames, name);

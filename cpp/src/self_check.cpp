@@ -4,7 +4,9 @@
 #include <array>
 #include <cmath>
 #include <mutex>
+#include <numeric>
 
+#include "backend/site.hpp"
 #include "driftfit/errors.hpp"
 #include "driftfit/selection/scan.hpp"
 #include "driftfit/sfs/expectation.hpp"
@@ -16,20 +18,31 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kNames{"cpu", "cuda", "emulated"};
 
-// Three demes exchange migrants in one large column, then two in many small ones.
+// A sum that is long enough to be cut into parts.
+std::vector<double> long_sum(const Execution& execution) {
+  constexpr backend::Index kLength = 1000;
+  const backend::Site site(execution.device, execution);
+  std::vector<double> numbers(kLength), staged;
+  std::iota(numbers.begin(), numbers.end(), 1);
+  const auto placed = site.adopt(std::move(numbers));
+  const auto total = site.allocate<double>(1);
+  const backend::Nest squares{{{kLength, {0, 1, 1}}}, {}};
+  site.contract<double>({total.get(), placed.get(), placed.get(), &squares, false}, 1);
+  return {*site.read(total.get(), 1, staged)};
+}
+
+// Four demes exchange migrants in one large column, and before that two in many small ones.
 void add_spectrum(const Execution& execution, Examples& results) {
   using namespace sfs;
   const Quantity rate = Quantity::parameter(0);
   const Demography model{.demes = {{"A", {{0, 9000, 9000}}},
                                    {"B", {{0, 5000, 8000}}, 600, {0}, {1.0}},
-                                   {"C", {{0, 7000, 7000}}, 300, {1}, {1.0}}},
-                         .migrations = {{0, 1, rate}, {1, 2, 1e-5, 300, 100}},
+                                   {"C", {{0, 7000, 7000}}, 500, {1}, {1.0}},
+                                   {"D", {{0, 8000, 8000}}, 400, {0}, {1.0}}},
+                         .migrations = {{0, 1, rate}, {1, 2, 1e-5, 300}, {2, 3, 1e-5, 300}},
                          .parameter_count = 1};
-  Cells cells{.sizes = {5, 5, 5}, .derived = {}};
-  for (int i = 0; i < 216; ++i) {
-    cells.derived.insert(cells.derived.end(), {i / 36, i / 6 % 6, i % 6});
-  }
-  const Expectation expectation(model, {{0}, {1}, {2}}, cells, {.execution = execution});
+  const Cells cells{.sizes = {3, 3, 3, 3}, .derived = {1, 0, 0, 0, 0, 0, 0, 1, 2, 1, 1, 3}};
+  const Expectation expectation(model, {{0}, {1}, {2}, {3}}, cells, {.execution = execution});
   const std::array parameters{3e-5};
   const std::vector<double> values = expectation.values(parameters);
   results.emplace_back("spectrum", values);
@@ -41,7 +54,7 @@ void add_spectrum(const Execution& execution, Examples& results) {
 
 Examples solve_examples(Device device) {
   const Execution execution{.threads = 1, .device = device};
-  Examples results;
+  Examples results{{"sum", long_sum(execution)}};
   add_spectrum(execution, results);
 
   selection::ScanDesign design;

@@ -1,5 +1,5 @@
-// The first use of a device solves small problems on it and on the CPU, through the public
-// interface. Between them they launch every kernel, in each kind of grid.
+// The first use of a device solves small problems on it and on the CPU. Between them they
+// launch every kernel, in each kind of grid.
 #pragma once
 
 #include <string>

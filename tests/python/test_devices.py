@@ -15,6 +15,7 @@ from bench.gpu import difference, solve_case
 from driftfit import selection
 from driftfit.cli.main import main
 from driftfit.errors import DeviceError, InputError
+from reference.graphs import random_graph
 
 DEVICE = "cuda" if os.environ.get("DRIFTFIT_DEVICE") == "cuda" else "emulated"
 RATES = selection.generator(selection.grid("quadratic", states=40, Ne=500), gamma=12)
@@ -32,14 +33,17 @@ def test_case(name):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_random_graph(seed):
-    graph, samples = RANDOM
+    graph, axes = random_graph(seed, migration=seed % 2 == 1, max_demes=4)
+    samples = {(axis.deme, axis.time): axis.size for axis in axes}
     model = driftfit.Model(graph)
     expected, found = (
         driftfit.Expectation(model, samples, device=device) for device in ("cpu", DEVICE)
     )
     assert difference(found.values(), expected.values()) < 1e-10
     scale = expected.values().max()
-    for (name, slopes), ours in zip(expected.jacobian().items(), found.jacobian().values(), strict=True):
+    for (name, slopes), ours in zip(
+        expected.jacobian().items(), found.jacobian().values(), strict=True
+    ):
         assert np.abs(ours - slopes).max() * model.initial[name] < 1e-10 * scale
 
 
@@ -91,4 +95,6 @@ def test_a_missing_gpu_is_a_clear_error():
         text=True,
     )
     assert done.returncode == 2
-    assert re.fullmatch("driftfit: error: (no GPU can be used|CUDA failed to find a GPU).*\n", done.stderr)
+    assert re.fullmatch(
+        "driftfit: error: (no GPU can be used|CUDA failed to find a GPU).*\n", done.stderr
+    )

@@ -64,7 +64,7 @@ struct Watched : EmulatedQueue {
 struct Inexact : EmulatedQueue {
   void download(void* to, const void* from, std::size_t bytes) override {
     EmulatedQueue::download(to, from, bytes);
-    if (bytes == sizeof(double) * 2 * 3 * 3) *static_cast<double*>(to) += 1e-8;  // the exponential
+    if (bytes == sizeof(double)) *static_cast<double*>(to) *= 1 + 1e-8;
   }
 };
 

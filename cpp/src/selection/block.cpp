@@ -12,11 +12,11 @@
 
 namespace driftfit::selection {
 
-Block::Block(Transitions& transitions, const ScanCounts& counts, double tolerance,
+Block::Block(Transitions& transitions, const ScanCounts& counts, Accuracy accuracy,
              const Execution& execution)
     : transitions_(transitions),
       counts_(counts),
-      tolerance_(tolerance),
+      accuracy_(accuracy),
       execution_(execution),
       columns_(transitions.columns()) {
   std::unordered_map<std::int64_t, std::int32_t> known;
@@ -110,14 +110,15 @@ std::vector<double> Block::logliks(std::size_t point, const std::vector<std::siz
         sum += old = *next++;
       }
       const double below_best = std::max(best[loci[i]] - sum - change, 0.0);
-      if (!(change < tolerance_ * (1 + below_best * below_best / 2))) return false;
+      if (!(change < accuracy_.tolerance * (1 + below_best * below_best / 2))) return false;
       values[i] = sum;
       levels[loci[i]] = level - 1;
       return true;
     });
   }
+  if (!accuracy_.persists) return values;
   for (const std::size_t i : pending) {
-    values[i] = loglik_alone(loci[i], transitions_.s_values()[point], tolerance_);
+    values[i] = loglik_alone(loci[i], transitions_.s_values()[point], accuracy_.tolerance);
   }
   return values;
 }

@@ -9,11 +9,15 @@
 
 namespace driftfit::selection {
 
+struct Accuracy {
+  double tolerance;  ///< a value is accepted when it is this close to that of the next coarser grid
+  bool persists;     ///< whether the single-locus method takes over where no grid will do
+};
+
 class Block {
  public:
   /// The arguments must outlive the block. Throws InputError for impossible counts.
-  /// A value is accepted when it is within `tolerance` of the one on the next coarser grid.
-  Block(Transitions& transitions, const ScanCounts& counts, double tolerance,
+  Block(Transitions& transitions, const ScanCounts& counts, Accuracy accuracy,
         const Execution& execution);
 
   [[nodiscard]] std::size_t size() const { return counts_.sizes.size() / columns_; }
@@ -39,7 +43,7 @@ class Block {
 
   Transitions& transitions_;
   ScanCounts counts_;
-  double tolerance_;
+  Accuracy accuracy_;
   const Execution& execution_;
   std::size_t columns_;
   std::vector<std::pair<int, int>> outcomes_;  // the distinct (size, derived)

@@ -18,8 +18,8 @@ namespace driftfit::selection {
 namespace {
 
 constexpr std::size_t kBlockLoci = 1024;
-constexpr double kWalkMargin = 1;                // beyond the interval's drop
-constexpr double kExact = 0.004, kRough = 0.05;  // how far two grids may differ
+constexpr double kWalkMargin = 1;  // beyond the interval's drop
+constexpr Accuracy kExact{0.004, true}, kRough{0.05, false};
 constexpr double kInterpolationError = 0.004;
 constexpr double kLevel = 2e-3;  // a smaller fall than this may be numerical error
 
@@ -42,6 +42,7 @@ class Curve {
   Curve(std::span<const double> s, std::span<const double> values) : s_(s), values_(values) {}
 
   [[nodiscard]] bool usable() const { return s_.size() > 2; }
+  [[nodiscard]] bool surrounds(double s) const { return s_.front() < s && s < s_.back(); }
 
   [[nodiscard]] double at(double s, std::ptrdiff_t points = 6) const {
     points = std::min(points, std::ssize(s_));
@@ -134,7 +135,8 @@ class Walk {
 
   [[nodiscard]] double ratio(std::size_t locus, double s) const {
     const Curve curve = curve_of(locus);
-    return curve.usable() ? 2 * (curve.at(curve.argmax()) - curve.at(s)) : NAN;
+    const bool whole = curve.usable() && !stopped_short_[locus];
+    return whole ? 2 * (curve.at(curve.argmax()) - curve.at(s)) : NAN;
   }
 
   /// The walk must have set out from s = 0.
@@ -147,6 +149,7 @@ class Walk {
     if (std::abs(loglik - curve.at(s, 5)) > kInterpolationError) {
       loglik = block_.loglik_alone(locus, s, kInterpolationError);
     }
+    if (stopped_short_[locus] && !curve.surrounds(s)) return {NAN, NAN, NAN, NAN, NAN};
     for (const std::size_t end : {std::size_t{0}, s_.size() - 1}) {
       if (row[end] > loglik - kLevel) std::tie(s, loglik) = std::pair(s_[end], row[end]);
     }
@@ -175,6 +178,7 @@ class Walk {
     const std::vector<double> values = block_.logliks(point, loci, best_, levels);
     for (std::size_t i = 0; i < loci.size(); ++i) {
       values_[loci[i] * s_.size() + point] = values[i];
+      if (std::isnan(values[i])) stopped_short_[loci[i]] = true;
       if (values[i] > best_[loci[i]]) {
         best_[loci[i]] = values[i];
         best_point_[loci[i]] = point;
@@ -196,6 +200,7 @@ class Walk {
   std::vector<double> values_;  // loci x values of s; NaN where not reached
   std::vector<double> best_;
   std::vector<std::ptrdiff_t> best_point_;
+  std::vector<bool> stopped_short_ = std::vector<bool>(block_.size());  // by a value out of reach
 };
 
 std::size_t count_loci(const Transitions& transitions, const ScanCounts& counts) {
@@ -208,7 +213,7 @@ std::size_t count_loci(const Transitions& transitions, const ScanCounts& counts)
 
 /// Calls use(block, its first locus) for each block, in parallel.
 template <class Use>
-void for_each_block(Transitions& transitions, const ScanCounts& counts, double tolerance,
+void for_each_block(Transitions& transitions, const ScanCounts& counts, Accuracy accuracy,
                     const Execution& execution, const Use& use) {
   const std::size_t loci = count_loci(transitions, counts), columns = transitions.columns();
   check_device(execution.device);
@@ -220,7 +225,7 @@ void for_each_block(Transitions& transitions, const ScanCounts& counts, double t
     Block block(transitions,
                 {counts.sizes.subspan(first * columns, cells),
                  counts.derived.subspan(first * columns, cells)},
-                tolerance, worker == 0 ? execution : silent);
+                accuracy, worker == 0 ? execution : silent);
     use(block, first);
   });
 }

@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     data = parser.add_argument_group("data")
     data.add_argument("--generation-time", type=float, metavar="YEARS", help="for times in years")
+    data.add_argument("--round-dates", type=float, metavar="STEP", help="in their own unit; fewer dates scan faster")
     data.add_argument("--dates", metavar="FILE", help="a table of each sample and its date")
     data.add_argument(
         "--populations",
@@ -80,7 +81,7 @@ def reading_options(args: argparse.Namespace, size: "float | SizeHistory | None"
         raise InputError(
             f"--generation-time is {args.generation_time:g}, but {args.demes} has {years:g}"
         )
-    chosen = {name: getattr(args, name) for name in ("dates", "populations", "pool")}
+    chosen = {name: getattr(args, name) for name in ("dates", "round_dates", "populations", "pool")}
     return (
         data_options.site_options(args)
         | chosen

@@ -95,13 +95,14 @@ class Calibration:
         return np.asarray((critical[bin_of] + _TIE) / 2)
 
     def p_values(self, bins: _Indices, observed: _Doubles) -> _Doubles:
-        p = np.where(bins == MONOMORPHIC, 1.0, chi_squared_tail(observed))
-        for index in np.unique(bins).tolist():
-            if (ratios := self._simulated(_NEUTRAL, index)) is None:
-                continue
+        p = np.ones(len(bins))
+        for index in set(bins.tolist()) - {MONOMORPHIC}:
             own = observed[bins == index]
+            if (ratios := self._simulated(_NEUTRAL, index)) is None:
+                p[bins == index] = chi_squared_tail(own)
+                continue
             share = 1 - np.searchsorted(ratios, own - np.minimum(_TIE, own / 20)) / len(ratios)
-            anchor, scale = np.quantile(ratios, 1 - _TAIL) + _TIE, _tail_scale(ratios)
+            anchor, scale = _quantile(ratios, 1 - _TAIL) + _TIE, _tail_scale(ratios)
             far = own > anchor
             tails = chi_squared_tail(np.append(own[far], anchor) / scale)
             share[far] = _TAIL * tails[:-1] / tails[-1]
@@ -135,7 +136,8 @@ class Calibration:
         ratios = scanner.likelihood_ratios(
             sizes, derived, self.knots[knot], self._threads, self._model.device
         )
-        return np.sort(ratios[~np.isnan(ratios)].clip(0))
+        reached = ratios[~np.isnan(ratios)]  # if many are not, the rest are no fair sample
+        return np.sort(reached.clip(0)) if len(reached) > 0.9 * len(ratios) else np.empty(0)
 
     def _simulate_batch(self, knot: int, batch: int) -> tuple[_Indices, _Indices, _Counts]:
         model, rng = self._model, np.random.default_rng([self._seed, knot, batch])
@@ -153,15 +155,19 @@ class Calibration:
         return self.bins(sizes, derived), rows, derived
 
 
+def _quantile(ordered: _Doubles, level: float) -> float:
+    return float(ordered[math.ceil(level * (len(ordered) - 1))])
+
+
 def _critical_ratio(ratios: _Doubles, level: float) -> float:
     if level > 1 - _TAIL:
         return chi_squared_quantile(level) * _tail_scale(ratios)
-    return float(np.quantile(ratios, level, method="higher"))
+    return _quantile(ratios, level)
 
 
 def _tail_scale(ratios: _Doubles) -> float:
     """Never below 1, so that a tail which cannot be simulated errs on the safe side."""
-    return max(1.0, float(np.quantile(ratios, 1 - _TAIL)) / chi_squared_quantile(1 - _TAIL))
+    return max(1.0, _quantile(ratios, 1 - _TAIL) / chi_squared_quantile(1 - _TAIL))
 
 
 def _evolve(

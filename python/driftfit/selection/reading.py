@@ -8,11 +8,11 @@ import numpy as np
 
 from driftfit.data import is_genotype_file, stream_counts
 from driftfit.data.popmap import Group
-from driftfit.data.text import listed
+from driftfit.data.text import listed, naming
 from driftfit.errors import InputError
 from driftfit.files import PathLike
-from driftfit.selection.series import Column, Design, Series
-from driftfit.selection.tables import naming, read_table
+from driftfit.selection.series import Column, Design, Series, rounded
+from driftfit.selection.tables import read_table
 
 Paths = PathLike | Sequence[PathLike]
 
@@ -22,6 +22,7 @@ def read_series(path: Paths, *, locus: str | None = None, **options: Any) -> Ser
 
     - `locus`: keep only this one, by name or as "CHROMOSOME:POSITION".
     - `generation_time`: needed for times in years.
+    - `round_dates`: round times to multiples of this, in their own unit.
     - `dates`: a table of each sample, its time and optionally its population. Populations are
       replicates, unless `pool` counts them as one. `populations` chooses among them.
     - The other options choose sites from genotypes, as in `read_vcf`. Unless they polarise, the
@@ -41,6 +42,7 @@ def read_parts(
     *,
     whole: bool = False,
     generation_time: float | None = None,
+    round_dates: float | None = None,
     dates: PathLike | None = None,
     progress: bool = False,
     **options: Any,
@@ -48,7 +50,7 @@ def read_parts(
     """The loci, a few thousand at a time. Unless `whole`, it may end in ScatteredLoci."""
     paths = _as_list(path)
     if dates is not None:
-        return _read_genotypes(paths, dates, generation_time, progress=progress, **options)
+        return _read_genotypes(paths, dates, generation_time, round_dates, progress=progress, **options)
     if paths and is_genotype_file(paths[0]):
         raise InputError(
             f"{paths[0]}: holds genotypes, so it needs a table of each sample and its date: "
@@ -58,7 +60,7 @@ def read_parts(
         raise InputError(f"give one table of counts, not {len(paths)}")
     if given := [name for name, value in options.items() if value]:
         raise InputError(f"{paths[0]}: is a table of counts, which takes no {listed(given)}")
-    return read_table(paths[0], generation_time, whole=whole)
+    return read_table(paths[0], generation_time, round_dates, whole=whole)
 
 
 def _as_list(path: Paths) -> list[PathLike]:
@@ -69,13 +71,16 @@ def _read_genotypes(
     paths: list[PathLike],
     dates: PathLike,
     generation_time: float | None,
+    round_dates: float | None,
     *,
     pool: bool = False,
     **options: Any,
 ) -> Iterator[Series]:
     stream = stream_counts(paths, dates, **options)
     apart = not pool and len({group.population for group in stream.groups}) > 1
-    columns = [Column(group.population if apart else "", group.age) for group in stream.groups]
+    replicates = [group.population if apart else "" for group in stream.groups]
+    times = rounded([group.age for group in stream.groups], round_dates)
+    columns = list(map(Column, replicates, times.tolist()))
     with naming(dates):
         design = Design(tuple(columns), str(stream.time_key), generation_time)
         if apart:

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -24,7 +25,8 @@ from driftfit.selection.spool import spooled
 
 ScanTable = np.recarray[Any, np.dtype[np.record]]
 
-_PIECE_LOCI, _PIECE_CELLS = 2048, 100_000
+_PIECE_LOCI, _PIECE_CELLS = 2048, 400_000
+_MANY_TIMES, _MANY_CELLS = 150, 10**7
 _LOCAL_PIECES, _REMOTE_PIECES = 16, 256  # in memory at once
 
 
@@ -82,6 +84,13 @@ def scan_chunks(
     jobs = Jobs(executor, checkpoint, False, threads)
     with spooled(series, reading, progress) as spool:
         sample = spool.sample
+        times = len(set(sample.design.generations_ago))
+        if times > _MANY_TIMES and times * spool.loci > _MANY_CELLS:
+            warnings.warn(
+                f"each of the {times} distinct dates adds to the time of the scan; --round-dates "
+                "(round_dates= in Python) merges those that are close",
+                stacklevel=2,
+            )
         Ne = genome_wide_ne(sample, threads) if Ne is None else Ne
         model = ScanModel.for_loci(sample, Ne, h, start_frequency(start), s_max)
         model = replace(model, device=device)

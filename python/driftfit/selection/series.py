@@ -267,6 +267,13 @@ def one_time_axis(
     return given[0]
 
 
+def rounded(times: ArrayLike, step: float | None) -> NDArray[np.float64]:
+    times = np.asarray(times, dtype=float)
+    if step is not None and not 0 < step < math.inf:
+        raise InputError(f"dates are to be rounded to {step:g}, which must be positive")
+    return times if step is None else np.floor(times / step + 0.5) * step
+
+
 def _typed(labels: Mapping[str, ArrayLike], length: int) -> dict[str, NDArray[Any]]:
     if unknown := labels.keys() - LABELS:
         raise InputError(f"a series has no column {listed(sorted(unknown))}")

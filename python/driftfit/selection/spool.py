@@ -36,7 +36,7 @@ class Spool:
             columns = len(sample.design.columns)
             if columns > _MOST_COLUMNS:
                 raise LimitError(
-                    f"a scan takes at most {_MOST_COLUMNS} sampling times; round the dates"
+                    f"a scan takes at most {_MOST_COLUMNS} sampling times; see --round-dates"
                 )
             while len(sample) > min(_SAMPLE_LOCI, _SAMPLE_CELLS // columns):
                 sample, stride = sample[np.arange(0, len(sample), 2)], 2 * stride

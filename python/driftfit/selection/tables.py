@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from driftfit.data.tables import Rows, Table, open_table
+from driftfit.data.text import naming
 from driftfit.errors import InputError
 from driftfit.files import PathLike
-from driftfit.selection.series import LABELS, MOST_CHROMOSOMES, Column, Design, Series
+from driftfit.selection.series import LABELS, MOST_CHROMOSOMES, Column, Design, Series, rounded
 
 _TIME_KEYS = {
     "generations_ago": ("generations_ago", "generation_ago", "generations_bp"),
@@ -30,22 +30,15 @@ class ScatteredLoci(Exception):
     """A table's rows are not grouped by locus, so it cannot be read a piece at a time."""
 
 
-def read_table(path: PathLike, generation_time: float | None, *, whole: bool) -> Iterator[Series]:
+def read_table(path: PathLike, generation_time: float | None, round_dates: float | None, *, whole: bool) -> Iterator[Series]:
     """The loci, a few thousand at a time. Unless `whole`, it may end in ScatteredLoci."""
     with open_table(path, _is_header, _EXPECTED) as table:
-        if "derived" not in table.keys:
+        if "derived" in table.keys:
+            yield from _read_long(table, generation_time, round_dates, whole)
+        elif round_dates is None:
             yield from _read_wide(table)
         else:
-            yield from _read_long(table, generation_time, whole)
-
-
-@contextmanager
-def naming(path: PathLike) -> Iterator[None]:
-    """Put the file's name before the message of an InputError."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+            raise InputError(f"{path}: has a column for each sample, whose dates cannot be rounded")
 
 
 def _is_header(keys: list[str]) -> bool:
@@ -107,7 +100,7 @@ def _time_column(table: Table) -> tuple[str, int]:
     return present[0]
 
 
-def _read_long(table: Table, generation_time: float | None, whole: bool) -> Iterator[Series]:
+def _read_long(table: Table, generation_time: float | None, round_dates: float | None, whole: bool) -> Iterator[Series]:
     """One row for each sample."""
     time_key, time = _time_column(table)
     n, derived = table.require("n"), table.require("derived")
@@ -125,7 +118,7 @@ def _read_long(table: Table, generation_time: float | None, whole: bool) -> Iter
         return {key: np.concatenate([fields[key] for fields in held]) for key in held[0]}
 
     for rows in table.chunks(numbers=[time, n, derived, *labels.numbers]):
-        fields = labels.read(rows) | {time_key: rows.numbers(time)}
+        fields = labels.read(rows) | {time_key: rounded(rows.numbers(time), round_dates)}
         fields["n"], fields["derived"] = _counts(rows, n, derived)
         if replicate is not None:
             fields["replicate"] = np.array(rows.text(replicate))

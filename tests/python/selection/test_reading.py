@@ -119,6 +119,13 @@ def test_genotypes_with_dates(request, write, kind):
         read_series(path)
 
 
+def test_rounding_dates_merges_samples(write, vcf):
+    genotypes = read_series(vcf, dates=write(DATES), generation_time=25, round_dates=2000)
+    assert genotypes["rs0"].samples() == {"": [(80, 8, 2), (0, 4, 4)]}
+    table = read_series(write("generations_ago n derived\n14 1 1\n6 1 0\n4 1 1\n"), round_dates=10)
+    assert table.samples() == {"": [(10, 2, 1), (0, 1, 1)]}
+
+
 def test_options_choose_sites(write, vcf):
     options = {"dates": write(DATES), "generation_time": 25, "transversions": True}
     assert read_series(vcf, **options).loci.tolist() == ["rs0", "rs2"]

@@ -63,7 +63,8 @@ class Scanner {
                                                 const Execution& execution = {}) const;
 
   /// Twice the fall in log-likelihood from the nearest maximum to `s`, to about 0.02. It is several
-  /// times faster than `scan`, and meant for the simulations that calibrate one.
+  /// times faster than `scan`, and meant for the simulations that calibrate one. It is NaN for a
+  /// locus that only the slow single-locus method could do.
   [[nodiscard]] std::vector<double> likelihood_ratios(const ScanCounts& counts, double s,
                                                       const Execution& execution = {}) const;
 

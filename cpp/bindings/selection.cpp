@@ -103,13 +103,13 @@ void bind_likelihood(py::module_& module) {
            "replicates"_a, "sizes"_a, "s_changes"_a, "conditioned"_a, "grid"_a, "states"_a,
            "tolerance"_a)
       .def("value",
-           [](const Likelihood& self, const Parameters& parameters) {
-             return without_gil([&] { return self.value(parameters, interruptible(1)); });
+           [](const Likelihood& self, const Parameters& parameters, double floor) {
+             return without_gil([&] { return self.value(parameters, interruptible(1), floor); });
            })
       .def("value_and_gradient",
-           [](const Likelihood& self, const Parameters& parameters) {
-             const auto [loglik, gradient] =
-                 without_gil([&] { return self.value_and_gradient(parameters, interruptible(1)); });
+           [](const Likelihood& self, const Parameters& parameters, double floor) {
+             const auto [loglik, gradient] = without_gil(
+                 [&] { return self.value_and_gradient(parameters, interruptible(1), floor); });
              return py::make_tuple(loglik, gradient);
            })
       .def("trajectory", [](const Likelihood& self, const Parameters& parameters,

@@ -12,6 +12,8 @@
 
 namespace driftfit::selection {
 
+constexpr double kFarBelow = 25;
+
 Block::Block(Transitions& transitions, const ScanCounts& counts, Accuracy accuracy,
              const Execution& execution)
     : transitions_(transitions),
@@ -118,12 +120,12 @@ std::vector<double> Block::logliks(std::size_t point, const std::vector<std::siz
   }
   if (!accuracy_.persists) return values;
   for (const std::size_t i : pending) {
-    values[i] = loglik_alone(loci[i], transitions_.s_values()[point], accuracy_.tolerance);
+    values[i] = loglik_alone(loci[i], transitions_.s_values()[point], best[loci[i]] - kFarBelow);
   }
   return values;
 }
 
-double Block::loglik_alone(std::size_t locus, double s, double tolerance) const {
+double Block::loglik_alone(std::size_t locus, double s, double floor) const {
   const ScanDesign& design = transitions_.design();
   std::vector<Replicate> replicates;
   std::size_t cell = locus * columns_;
@@ -139,10 +141,10 @@ double Block::loglik_alone(std::size_t locus, double s, double tolerance) const 
   if (replicates.empty()) return 0;
   Options options;
   options.sizes = design.sizes;
-  options.tolerance = tolerance;
+  options.tolerance = accuracy_.tolerance;
   try {
     return Likelihood(std::move(replicates), std::move(options))
-        .value({design.ne, {s}, design.h, std::nullopt, design.start}, execution_);
+        .value({design.ne, {s}, design.h, std::nullopt, design.start}, execution_, floor);
   } catch (const LimitError&) {
     return NAN;
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -29,7 +30,7 @@ class Block {
                               const std::vector<double>& best, std::vector<int>& levels);
 
   /// The same at any s, by the far slower single-locus method.
-  [[nodiscard]] double loglik_alone(std::size_t locus, double s, double tolerance) const;
+  [[nodiscard]] double loglik_alone(std::size_t locus, double s, double floor = -HUGE_VAL) const;
 
  private:
   struct Emissions {

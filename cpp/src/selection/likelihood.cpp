@@ -101,17 +101,18 @@ Likelihood::Likelihood(std::vector<Replicate> replicates, Options options)
   }
 }
 
-double Likelihood::value(const Parameters& parameters, const Execution& execution) const {
-  return evaluate(parameters, false, execution).loglik;
+double Likelihood::value(const Parameters& parameters, const Execution& execution,
+                         double floor) const {
+  return evaluate(parameters, false, execution, floor).loglik;
 }
 
-Evaluation Likelihood::value_and_gradient(const Parameters& parameters,
-                                          const Execution& execution) const {
-  return evaluate(parameters, true, execution);
+Evaluation Likelihood::value_and_gradient(const Parameters& parameters, const Execution& execution,
+                                          double floor) const {
+  return evaluate(parameters, true, execution, floor);
 }
 
 Evaluation Likelihood::evaluate(const Parameters& parameters, bool with_gradient,
-                                const Execution& execution) const {
+                                const Execution& execution, double floor) const {
   const auto zero_if = [](const std::optional<double>& given) {
     return given ? std::optional(0.0) : std::nullopt;
   };
@@ -127,7 +128,9 @@ Evaluation Likelihood::evaluate(const Parameters& parameters, bool with_gradient
   const bool conditioned = parameters.age && options_.conditioned;
   const double tolerance = options_.tolerance / double(replicates_.size()) / (conditioned ? 2 : 1);
   const auto add = [&](std::span<const Sample> samples, double sign) {
-    const Resolution resolution = resolve(samples, parameters, options_, tolerance, execution);
+    const double own_floor = sign > 0 ? floor - result.loglik : -HUGE_VAL;
+    const Resolution resolution =
+        resolve(samples, parameters, options_, {tolerance, own_floor}, execution);
     result.loglik += sign * resolution.loglik;
     if (!with_gradient) return;
     const Timeline timeline = make_timeline(samples, parameters, options_, resolution.refinement);
@@ -138,9 +141,9 @@ Evaluation Likelihood::evaluate(const Parameters& parameters, bool with_gradient
     }
   };
   for (const Replicate& samples : replicates_) {
-    add(samples, 1);
     const Sample unobserved{samples.back().time, 0, 0};
     if (conditioned) add({&unobserved, 1}, -1);
+    add(samples, 1);
   }
   return result;
 }
@@ -169,7 +172,7 @@ Trajectory Likelihood::trajectory(const Parameters& parameters, std::size_t repl
   sort_oldest_first(samples);
 
   const Resolution resolution =
-      resolve(samples, parameters, options_, options_.tolerance, execution);
+      resolve(samples, parameters, options_, {options_.tolerance}, execution);
   auto lattice = resolution.lattices.back();
   if (!options_.grid) lattice = sine_lattice_with(std::max(500.0, 2.0 * lattice->rates.size()));
   const std::vector<double>& z = lattice->frequencies.values();

@@ -16,6 +16,8 @@ constexpr std::size_t kWindow = 5;   // the most grids in one extrapolation
 constexpr double kMostWork = 6e8;    // states x steps, at about 6 ns each
 constexpr double kMostStored = 6e7;  // states x stretches
 constexpr int kMostRefinement = 2048;
+constexpr double kNearUnderflow = -700;
+constexpr int kMostUnderflows = 3;  // in a row; a finer grid only makes the tails thinner
 constexpr double kPaperTolerance = 1e-8;
 
 int intervals_of(int level) { return (level % 2 == 0 ? 24 : 36) << (level / 2); }
@@ -52,8 +54,12 @@ std::vector<double> romberg_weights(const std::vector<std::shared_ptr<const Latt
 class Refiner {
  public:
   Refiner(std::span<const Sample> samples, const Parameters& parameters, const Options& options,
-          const Execution& execution)
-      : samples_(samples), parameters_(parameters), options_(options), execution_(execution) {}
+          Tolerance tolerance, const Execution& execution)
+      : samples_(samples),
+        parameters_(parameters),
+        options_(options),
+        tolerance_(tolerance),
+        execution_(execution) {}
 
   Resolution on_paper_grid(Grid grid) {
     auto moving = paper_grid(grid, options_.states, {timeline_.one_copy, kPerturbation});
@@ -71,29 +77,33 @@ class Refiner {
     }
     for (const double gamma : {least, most}) make_generator(z, gamma, parameters_.h);
 
-    const SignedLog value = settle_steps(*lattice, kPaperTolerance, true);
+    const SignedLog value = settle_steps(*lattice, 1, true);
     if (!value.usable()) throw too_hard();
     return {refinement_, {lattice}, {1.0}, value.log};
   }
 
-  Resolution to_diffusion(double tolerance) {
+  Resolution to_diffusion() {
     Resolution best;
     std::vector<double> values;
+    int underflows = 0;
     for (int level = first_level(), unchecked = 0; level < kLevels; ++level, --unchecked) {
       const auto lattice = sine_lattice(level);
       const int before = refinement_;
       const bool checks = values.empty() || unchecked <= 0;
       if (checks) unchecked = 3;
       const SignedLog value =
-          checks ? settle_steps(*lattice, tolerance / 20, false) : run(timeline_, *lattice);
+          checks ? settle_steps(*lattice, 1.0 / 20, false) : run(timeline_, *lattice);
       if (!value.usable() || refinement_ != before) values.clear();
+      underflows = !value.usable() && near_underflow_ ? underflows + 1 : 0;
+      if (underflows == kMostUnderflows) break;
       if (!value.usable()) continue;
 
       values.push_back(value.log);
       if (values.size() > kWindow) values.erase(values.begin());
       const double previous = best.loglik;
       best = extrapolate(values, level);
-      if (values.size() > 2 && std::abs(best.loglik - previous) < tolerance / 3) return best;
+      if (values.size() > 2 && std::abs(best.loglik - previous) < tolerance_.at(best.loglik) / 3)
+        return best;
     }
     throw too_hard();
   }
@@ -134,14 +144,16 @@ class Refiner {
     if (work_ > kMostWork || states * double(timeline.stretches.size()) > kMostStored) {
       throw too_hard();
     }
-    return Chain(timeline, lattice, parameters_, false, execution_).value();
+    const SignedLog value = Chain(timeline, lattice, parameters_, false, execution_).value();
+    near_underflow_ = !(value.log > kNearUnderflow);
+    return value;
   }
 
   /// Halves the time steps until that no longer changes the value, and keeps those steps.
   ///
   /// With negative rates, rounding noise can swamp a small likelihood. It never settles, and only a
   /// finer grid is rid of it. So unless `persist`, this gives up when halving stops helping.
-  SignedLog settle_steps(const Lattice& lattice, double tolerance, bool persist) {
+  SignedLog settle_steps(const Lattice& lattice, double share_of_error, bool persist) {
     SignedLog value = run(timeline_, lattice);
     Timeline timeline = timeline_;
     double last_change = HUGE_VAL;
@@ -150,7 +162,7 @@ class Refiner {
       const SignedLog check = run(finer, lattice);
       const double fall = value.log - check.log;
       const double change = check.negative == value.negative ? std::abs(fall) : HUGE_VAL;
-      if (change < tolerance) {
+      if (change < share_of_error * tolerance_.at(check.log)) {
         timeline_ = std::move(timeline);
         refinement_ = refinement;
         return value;
@@ -173,18 +185,21 @@ class Refiner {
   std::span<const Sample> samples_;
   const Parameters& parameters_;
   const Options& options_;
+  Tolerance tolerance_;
   const Execution& execution_;
   int refinement_ = 1;
   double work_ = 0;
+  bool near_underflow_ = false;  // in the last run
   Timeline timeline_ = make_timeline(samples_, parameters_, options_, refinement_);
 };
 
 }  // namespace
 
 Resolution resolve(std::span<const Sample> samples, const Parameters& parameters,
-                   const Options& options, double tolerance, const Execution& execution) {
-  Refiner refiner(samples, parameters, options, execution);
-  return options.grid ? refiner.on_paper_grid(*options.grid) : refiner.to_diffusion(tolerance);
+                   const Options& options, Tolerance tolerance, const Execution& execution) {
+  Refiner refiner(samples, parameters, options,
+                  options.grid ? Tolerance{kPaperTolerance} : tolerance, execution);
+  return options.grid ? refiner.on_paper_grid(*options.grid) : refiner.to_diffusion();
 }
 
 std::shared_ptr<const Lattice> sine_lattice_with(double states) {

@@ -6,6 +6,7 @@
 // the data, so the states needed grow like the square root of gamma and not like gamma.
 #pragma once
 
+#include <cmath>
 #include <memory>
 #include <vector>
 
@@ -21,9 +22,18 @@ struct Resolution {
   double loglik = 0;
 };
 
+struct Tolerance {
+  double least;
+  double floor = -HUGE_VAL;
+
+  [[nodiscard]] double at(double loglik) const {
+    return least + (loglik < floor ? (floor - loglik) / 2 : 0);
+  }
+};
+
 /// Refines until the value is within `tolerance`. Throws LimitError if that takes too long.
 Resolution resolve(std::span<const Sample> samples, const Parameters& parameters,
-                   const Options& options, double tolerance, const Execution& execution);
+                   const Options& options, Tolerance tolerance, const Execution& execution);
 
 /// A sine grid from those that `resolve` uses, with at least this many states if there is one.
 std::shared_ptr<const Lattice> sine_lattice_with(double states);

@@ -22,6 +22,7 @@ constexpr double kWalkMargin = 1;  // beyond the interval's drop
 constexpr Accuracy kExact{0.004, true}, kRough{0.05, false};
 constexpr double kInterpolationError = 0.004;
 constexpr double kLevel = 2e-3;  // a smaller fall than this may be numerical error
+constexpr LocusEstimate kOutOfReach{NAN, NAN, NAN, NAN, NAN};
 
 /// One locus's row of Drops.
 struct Drop {
@@ -42,7 +43,6 @@ class Curve {
   Curve(std::span<const double> s, std::span<const double> values) : s_(s), values_(values) {}
 
   [[nodiscard]] bool usable() const { return s_.size() > 2; }
-  [[nodiscard]] bool surrounds(double s) const { return s_.front() < s && s < s_.back(); }
 
   [[nodiscard]] double at(double s, std::ptrdiff_t points = 6) const {
     points = std::min(points, std::ssize(s_));
@@ -143,13 +143,12 @@ class Walk {
   [[nodiscard]] LocusEstimate estimate(std::size_t locus, const Drop& drop) const {
     const std::span<const double> row = row_of(locus);
     const Curve curve = curve_of(locus);
-    if (!curve.usable()) return {NAN, NAN, NAN, NAN, NAN};
+    if (!curve.usable()) return kOutOfReach;
 
     double s = curve.argmax(), loglik = curve.at(s);
     if (std::abs(loglik - curve.at(s, 5)) > kInterpolationError) {
-      loglik = block_.loglik_alone(locus, s, kInterpolationError);
+      loglik = block_.loglik_alone(locus, s);
     }
-    if (stopped_short_[locus] && !curve.surrounds(s)) return {NAN, NAN, NAN, NAN, NAN};
     for (const std::size_t end : {std::size_t{0}, s_.size() - 1}) {
       if (row[end] > loglik - kLevel) std::tie(s, loglik) = std::pair(s_[end], row[end]);
     }
@@ -157,8 +156,10 @@ class Walk {
         std::ranges::all_of(row, [&](double value) { return value > loglik - kLevel; });
     const double neutral = row[origin_];
     if (flat || loglik < neutral) std::tie(s, loglik) = std::pair(0.0, neutral);
-    return {s, loglik, neutral, curve.crossing(s, loglik, drop, -1),
-            curve.crossing(s, loglik, drop, 1)};
+    const double low = curve.crossing(s, loglik, drop, -1),
+                 high = curve.crossing(s, loglik, drop, 1);
+    if (std::isnan(loglik) || (stopped_short_[locus] && std::isinf(high - low))) return kOutOfReach;
+    return {s, loglik, neutral, low, high};
   }
 
  private:

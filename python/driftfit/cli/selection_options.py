@@ -20,7 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     data = parser.add_argument_group("data")
     data.add_argument("--generation-time", type=float, metavar="YEARS", help="for times in years")
-    data.add_argument("--round-dates", type=float, metavar="STEP", help="in their own unit; fewer dates scan faster")
+    data.add_argument(
+        "--round-dates",
+        type=float,
+        metavar="STEP",
+        help="in their own unit; fewer dates scan faster",
+    )
     data.add_argument("--dates", metavar="FILE", help="a table of each sample and its date")
     data.add_argument(
         "--populations",

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from driftfit.errors import InputError
+from driftfit.errors import InputError, LimitError
 from driftfit.selection.calibration import check_level
 from driftfit.selection.history import SizeHistory
 from driftfit.selection.likelihood import Likelihood, per_period, start_frequency
@@ -69,7 +70,8 @@ def fit(
     if tested:
         axes = [axis for axis in search.axes if axis.name not in (*tested, "h")]
         held = fixed | dict.fromkeys(tested, 0.0)
-        neutral = Search(exact, rough, axes, held).maxima()[0].loglik
+        with suppress(LimitError):
+            neutral = Search(exact, rough, axes, held).maxima()[0].loglik
 
     changes = sum(max(sum(n > 0 for _, n, _ in rows) - 1, 0) for rows in like.samples.values())
     changes += 0 if start == "uniform" else len(like.samples)
@@ -102,6 +104,8 @@ def fit(
         params |= {f"gamma{name[1:]}": 2 * params["Ne"] * params[name] for name in like.s_names}
     summary = (best.loglik, params, ranges, status, level, neutral, p, yardstick.basis)
     notes = [obstacle] if obstacle else _advice(like, values, free)
+    if tested and neutral is None:
+        notes.append("With s = 0 the data are too unlikely to compute.")
     return SelectionFit(*summary, notes, like, values, search.axes)
 
 

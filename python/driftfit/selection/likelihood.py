@@ -1,5 +1,6 @@
 """The likelihood of one locus's counts."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -68,13 +69,18 @@ class Likelihood:
         self.youngest = min(rows[-1][0] for rows in self.samples.values())
         self.offset = float(series.loglik_offset[0])  # to add to the core's value
 
-    def value(self, **values: Any) -> float:
-        """Takes Ne, s, h=0.5, and `age` (generations ago) or `start` ("uniform" or a frequency)."""
-        return self.core.value(self._parameters(**values)) + self.offset
+    def value(self, *, floor: float = -math.inf, **values: Any) -> float:
+        """Takes Ne, s, h=0.5, and `age` (generations ago) or `start` ("uniform" or a frequency).
 
-    def value_and_grad(self, **values: Any) -> tuple[float, dict[str, float]]:
+        A value below `floor` is only rough, which makes hopeless points cheap.
+        """
+        return self.core.value(self._parameters(**values), floor - self.offset) + self.offset
+
+    def value_and_grad(
+        self, *, floor: float = -math.inf, **values: Any
+    ) -> tuple[float, dict[str, float]]:
         """The value, and its exact derivative in each number, by name."""
-        value, slope = self.core.value_and_gradient(self._parameters(**values))
+        value, slope = self.core.value_and_gradient(self._parameters(**values), floor - self.offset)
         gradient: dict[str, float | None] = dict(zip(self.s_names, slope.s, strict=True))
         gradient |= {"h": slope.h, "age": slope.age, "start": slope.start}
         gradient["Ne"] = slope.ne if self.sizes is None else None

@@ -50,7 +50,9 @@ def read_parts(
     """The loci, a few thousand at a time. Unless `whole`, it may end in ScatteredLoci."""
     paths = _as_list(path)
     if dates is not None:
-        return _read_genotypes(paths, dates, generation_time, round_dates, progress=progress, **options)
+        return _read_genotypes(
+            paths, dates, generation_time, round_dates, progress=progress, **options
+        )
     if paths and is_genotype_file(paths[0]):
         raise InputError(
             f"{paths[0]}: holds genotypes, so it needs a table of each sample and its date: "

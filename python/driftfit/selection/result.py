@@ -36,7 +36,7 @@ class SelectionFit:
     intervals: dict[str, tuple[float, float]]
     status: dict[str, str]
     level: float
-    loglik_neutral: float | None  # None unless s is fitted
+    loglik_neutral: float | None  # None unless s is fitted and this is within reach
     p: float | None
     basis: str  # of p and the intervals: "simulations", "an F test" or "chi-squared"
     notes: list[str]

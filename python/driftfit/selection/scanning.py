@@ -5,22 +5,24 @@ import itertools
 import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from driftfit.errors import InputError
+from driftfit.errors import InputError, LimitError
 from driftfit.files import PathLike, atomic_output
 from driftfit.jobs import Arrays, Jobs
 from driftfit.selection.calibration import MONOMORPHIC, Calibration, check_level
 from driftfit.selection.drift import genome_wide_ne
+from driftfit.selection.fitting import fit
 from driftfit.selection.history import SizeHistory
 from driftfit.selection.likelihood import start_frequency
 from driftfit.selection.reading import Paths
 from driftfit.selection.scanner import ScanModel, likelihood_ratios
-from driftfit.selection.series import Series
+from driftfit.selection.series import ABSENT, Series
 from driftfit.selection.spool import spooled
 
 ScanTable = np.recarray[Any, np.dtype[np.record]]
@@ -36,6 +38,7 @@ class _Piece(NamedTuple):
     derived: NDArray[np.int32]
     knots: NDArray[np.float64]
     drops: NDArray[np.float64]
+    level: float
     threads: int
 
 
@@ -110,6 +113,7 @@ def scan_chunks(
                         chunk.derived,
                         calibration.knots,
                         calibration.drops(own, level),
+                        level,
                         share,
                     )
                     for chunk, own in zip(batch, bins, strict=True)
@@ -146,7 +150,36 @@ def _check_threads(threads: int) -> None:
 
 
 def _run(piece: _Piece) -> Arrays:
-    return {"estimates": piece.model.scanner().scan(*piece[1:], device=piece.model.device)}
+    model, sizes, derived, knots, drops, level, threads = piece
+    estimates = model.scanner().scan(sizes, derived, knots, drops, threads, device=model.device)
+    for index in np.flatnonzero(np.isnan(estimates["loglik"])):
+        with suppress(LimitError):
+            estimates[index] = _alone(model, sizes[index], derived[index], level)
+    return {"estimates": estimates}
+
+
+def _alone(
+    model: ScanModel, sizes: NDArray[np.int32], derived: NDArray[np.int32], level: float
+) -> tuple[float, ...]:
+    """A scan sets out from s = 0, where the strongest sweeps are too unlikely to compute."""
+    present = sizes != ABSENT
+    series = Series.from_rows(
+        generations_ago=np.concatenate(model.times)[present],
+        replicate=np.repeat(range(len(model.times)), list(map(len, model.times)))[present],
+        n=sizes[present],
+        derived=derived[present],
+    )
+    found = fit(
+        series,
+        Ne=model.history,
+        h=model.h,
+        start=model.start or "uniform",
+        bounds={"s": (-model.s_max, model.s_max)},
+        level=level,
+        calibrate=False,
+    )
+    neutral = -np.inf if found.loglik_neutral is None else found.loglik_neutral
+    return found.params["s"], found.loglik, neutral, *found.intervals["s"]
 
 
 def _table(

@@ -15,6 +15,7 @@ from driftfit.selection.space import Axis
 _Doubles = NDArray[np.float64]
 _REACH = 1.0  # of one round of climbing; far from the data, a likelihood is slow to compute
 _FIRST_STEP = 0.2
+_DEPTH = 25  # below the end of any interval
 _FEW_PIECES = 8
 _STARTS = 4
 _SURVEYED = {"Ne": [1e2, 1e3, 1e4], "h": [0.0, 0.5, 1.0]}
@@ -37,6 +38,7 @@ class Search:
         self._like, self._rough, self._fixed = like, rough, dict(fixed)
         self._names = [axis.name for axis in axes]
         self._limits = np.array([axis.limits for axis in axes]).reshape(-1, 2)
+        self._floor = -math.inf  # far below the best value so far
         self._failure: DriftfitError | None = None
         # The likelihood jumps wherever the age passes a sample, so it is smooth only in pieces.
         self._age = self._names.index("age") if "age" in self._names else None
@@ -53,7 +55,7 @@ class Search:
 
     def evaluate(self, u: _Doubles) -> Point:
         try:
-            loglik, gradient = self._like.value_and_grad(**self.values(u))
+            loglik, gradient = self._like.value_and_grad(floor=self._floor, **self.values(u))
         except (LimitError, ModelError) as error:  # such as negative rates on a paper's grid
             self._failure = error
             return Point(-math.inf, u, np.zeros(len(u)))
@@ -174,7 +176,7 @@ class Search:
                     loglik, last = self._rough_value(trial), trial
                     if loglik > best[0]:
                         best = (loglik, trial)
-                    elif not loglik > best[0] - 6:
+                    elif loglik < best[0] - 6:  # never while all have been out of reach
                         break
             yield best
 
@@ -184,11 +186,28 @@ class Search:
             middles = (self._edges[1:] + self._edges[:-1]) / 2
             spread = np.linspace(low, high, 11)[1:-2:2].tolist()
             return sorted({*spread, *(middles[:-1] if len(middles) < _FEW_PIECES else [])})
-        return sorted({axis.position(value) for value in _SURVEYED.get(axis.name, [0.0])})
+        values = _SURVEYED.get(axis.name) or [_regression_estimate(self._like)]
+        return sorted({axis.position(value) for value in values})
 
     def _rough_value(self, u: _Doubles) -> float:
         try:
-            return self._rough.value(**self.values(u))
+            loglik = self._rough.value(floor=self._floor, **self.values(u))
         except (LimitError, ModelError) as error:
             self._failure = error
             return -math.inf
+        self._floor = max(self._floor, loglik - _DEPTH)
+        return loglik
+
+
+def _regression_estimate(like: Likelihood) -> float:
+    """The additive s that the slope of the samples' log-odds suggests."""
+    covariance = variance = 0.0
+    for rows in like.samples.values():
+        ago, n, derived = np.array(rows).T
+        copies, others = derived + 0.5, n - derived + 0.5
+        weights = copies * others * n / (n + 1) ** 2
+        if weights.any():
+            time = np.average(ago, weights=weights) - ago
+            covariance += weights @ (time * np.log(copies / others))
+            variance += weights @ time**2
+    return 2 * covariance / variance if variance > 1e-9 else 0.0

@@ -30,7 +30,9 @@ class ScatteredLoci(Exception):
     """A table's rows are not grouped by locus, so it cannot be read a piece at a time."""
 
 
-def read_table(path: PathLike, generation_time: float | None, round_dates: float | None, *, whole: bool) -> Iterator[Series]:
+def read_table(
+    path: PathLike, generation_time: float | None, round_dates: float | None, *, whole: bool
+) -> Iterator[Series]:
     """The loci, a few thousand at a time. Unless `whole`, it may end in ScatteredLoci."""
     with open_table(path, _is_header, _EXPECTED) as table:
         if "derived" in table.keys:
@@ -100,7 +102,9 @@ def _time_column(table: Table) -> tuple[str, int]:
     return present[0]
 
 
-def _read_long(table: Table, generation_time: float | None, round_dates: float | None, whole: bool) -> Iterator[Series]:
+def _read_long(
+    table: Table, generation_time: float | None, round_dates: float | None, whole: bool
+) -> Iterator[Series]:
     """One row for each sample."""
     time_key, time = _time_column(table)
     n, derived = table.require("n"), table.require("derived")

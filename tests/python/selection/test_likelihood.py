@@ -184,6 +184,15 @@ def test_gradients(series_of, rising, growing, grid, conditioned, origin, changi
         assert gradient[name] * x == pytest.approx((above - below) / 4e-4, rel=1e-4, abs=1e-4), name
 
 
+@pytest.mark.parametrize("age", [None, 400])
+def test_a_floor_changes_only_what_lies_below_it(series_of, rising, age):
+    like = Likelihood(series_of(rising * 2, replicate=["a"] * 10 + ["b"] * 10))
+    values = {"Ne": 1e4, "s": -0.01, "age": age}
+    exact = like.value(**values)
+    assert like.value(floor=exact - 1, **values) == pytest.approx(exact, abs=1e-3)
+    assert like.value(floor=exact + 20, **values) == pytest.approx(exact, abs=10)
+
+
 def test_an_allele_cannot_be_younger_than_its_copies(series_of, asip):
     assert loglik(series_of(asip), Ne=1000, s=0, age=2515) == -math.inf
     assert math.isfinite(loglik(series_of(asip), Ne=1000, s=0, age=2516))

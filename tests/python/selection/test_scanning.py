@@ -63,6 +63,14 @@ def test_a_chain_starts_at_its_own_oldest_row():
     assert estimates_of(series, 100).loglik_neutral == pytest.approx(expected, abs=0.01)
 
 
+def test_a_sweep_that_drift_could_never_make():
+    derived = np.rint(1000 / (1 + np.exp(-np.linspace(-3, 3, 11))))
+    series = Series.from_rows(generation=range(0, 101, 10), n=1000, derived=derived)
+    (row,) = scan(series, Ne=1e6, threads=1)
+    assert row.s_low < 0.12 < row.s_high < row.s_low + 0.01
+    assert (row.loglik_neutral, row.p, row.status) == (-np.inf, 0, "ok")
+
+
 def test_neutral_p_values_are_calibrated(genome, table):
     """Four copies of an allele can be spread over the samples in too few ways to reach 0.01."""
     enough = abs(genome.derived.sum(axis=1) - 60) < 56

@@ -1,6 +1,7 @@
 // The likelihood of allele counts sampled through time at one locus.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <span>
 #include <vector>
@@ -64,10 +65,14 @@ class Likelihood {
   /// The replicates are independent populations that share every parameter.
   explicit Likelihood(std::vector<Replicate> replicates, Options options = {});
 
-  [[nodiscard]] double value(const Parameters& parameters, const Execution& execution = {}) const;
+  /// Below `floor`, the error may be half of the distance to it. A search need not know how bad a
+  /// bad point is, and exact values far out in the tail are slow.
+  [[nodiscard]] double value(const Parameters& parameters, const Execution& execution = {},
+                             double floor = -HUGE_VAL) const;
 
   [[nodiscard]] Evaluation value_and_gradient(const Parameters& parameters,
-                                              const Execution& execution = {}) const;
+                                              const Execution& execution = {},
+                                              double floor = -HUGE_VAL) const;
 
   /// `times` lie between the start of the chain and the replicate's last sample.
   [[nodiscard]] Trajectory trajectory(const Parameters& parameters, std::size_t replicate,
@@ -77,7 +82,7 @@ class Likelihood {
 
  private:
   [[nodiscard]] Evaluation evaluate(const Parameters& parameters, bool with_gradient,
-                                    const Execution& execution) const;
+                                    const Execution& execution, double floor) const;
 
   std::vector<Replicate> replicates_;  // each oldest first
   Options options_;

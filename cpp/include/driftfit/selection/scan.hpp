@@ -41,7 +41,7 @@ struct Drops {
   std::span<const double> values;  ///< loci x knots
 };
 
-/// All are NaN for a locus whose likelihood is out of reach.
+/// All are NaN for a locus whose likelihood is out of reach on the way from s = 0.
 struct LocusEstimate {
   double s;  ///< exactly -s_max or s_max if the likelihood is highest there
   double loglik;

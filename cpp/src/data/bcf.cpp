@@ -21,9 +21,9 @@ constexpr unsigned kFloat = 5, kLetter = 7;  // types; 1, 2 and 3 are integers
 constexpr std::int64_t kPass = 0;            // its key in every file
 
 template <class T>
-T load(const char* bytes) {
+T load(string_view bytes, std::size_t index = 0) {
   T value{};
-  std::memcpy(&value, bytes, sizeof(T));
+  std::memcpy(&value, &bytes[index * sizeof(T)], sizeof(T));
   return value;
 }
 
@@ -39,9 +39,8 @@ struct BcfScanner::Values {
 
   /// Negative for a value that is missing, or pads a short vector.
   [[nodiscard]] std::int64_t operator[](std::size_t index) const {
-    if (type == 1) return load<std::int8_t>(&bytes[index]);
-    return type == 2 ? load<std::int16_t>(&bytes[2 * index])
-                     : load<std::int32_t>(&bytes[4 * index]);
+    if (type == 1) return load<std::int8_t>(bytes, index);
+    return type == 2 ? load<std::int16_t>(bytes, index) : load<std::int32_t>(bytes, index);
   }
 
   [[nodiscard]] string_view text() const { return bytes.substr(0, bytes.find('\0')); }
@@ -54,7 +53,7 @@ class BcfScanner::Cursor {
 
   template <class T>
   T number() {
-    return load<T>(take(sizeof(T)).data());
+    return load<T>(take(sizeof(T)));
   }
 
   std::int64_t integer() {
@@ -110,8 +109,8 @@ BcfScanner::BcfScanner(CallCounter counter, bool keep_half_calls, BcfDictionarie
 
 std::size_t BcfScanner::scan_first(string_view bytes) {
   if (bytes.size() < kLengthsSize) return 0;
-  const std::size_t site_size = load<std::uint32_t>(bytes.data());
-  const std::size_t samples_size = load<std::uint32_t>(bytes.data() + 4);
+  const std::size_t site_size = load<std::uint32_t>(bytes);
+  const std::size_t samples_size = load<std::uint32_t>(bytes, 1);
   const std::size_t size = kLengthsSize + site_size + samples_size;
   if (bytes.size() < size) return 0;
   Cursor site(bytes.substr(kLengthsSize, site_size), *this);
@@ -187,12 +186,12 @@ void BcfScanner::mark_unread(const Values& depths) {
 bool BcfScanner::tally_plain_diploids(const Values& calls) {
   if (calls.type != 1 || calls.length != 2) return false;
   const std::uint32_t plain_codes = tallies_alt() ? 4 : 2;
-  const char* const bytes = calls.bytes.data();
+  const string_view bytes = calls.bytes;
   const std::uint8_t* const unread = unread_.data();
   Tally* const tallies = tallies_.data();
   std::uint32_t all_plain = 1;
   for (std::size_t column = 0, count = tallies_.size(); column < count; ++column) {
-    const std::uint32_t pair = load<std::uint16_t>(bytes + 2 * column);
+    const std::uint32_t pair = load<std::uint16_t>(bytes, column);
     const std::uint32_t first = (pair & 0xFFU) - 2, second = (pair >> 8U) - 2;
     const std::uint32_t called = (first | second) < plain_codes;
     const std::uint32_t missing = (pair & 0xFEFEU) == 0;

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from driftfit.data.axes import axis_name
 from driftfit.data.tables import Table, open_table
@@ -34,8 +35,7 @@ _TIME_KEYS = {
 }
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     """Samples whose alleles are counted together."""
 
     population: str

@@ -1,10 +1,13 @@
 """driftfit sfs and driftfit convert."""
 
+import sys
+
 import pytest
 
 from bench._genotypes import Genotypes
 from driftfit import read_sfs, read_vcf
 from driftfit.cli.main import main
+from driftfit.data.genotypes import stream
 
 
 @pytest.fixture
@@ -37,6 +40,13 @@ def test_a_dense_format_gets_the_best_projection_and_then_the_mask(run):
     assert f"--project P0={sizes['P0']},P1={sizes['P1']}" in printed
     written = read_sfs("x.fs")
     assert (written.sizes, len(written.masked.derived)) == (tuple(sizes.values()), 4)
+
+
+def test_progress_is_shown_on_a_terminal(run, monkeypatch):
+    monkeypatch.setattr(stream, "_SECONDS_BEFORE_PROGRESS", 0)
+    assert "reading" not in run("sfs x.vcf --popmap popmap")[1]
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "reading" in run("sfs x.vcf --popmap popmap")[1]
 
 
 @pytest.mark.parametrize(

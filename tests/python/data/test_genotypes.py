@@ -131,6 +131,14 @@ def test_a_huge_text_matrix_is_refused(tmp_path, monkeypatch):
         read_data(Genotypes.random(40, 9, 2).write_plink(tmp_path / "x.ped"))
 
 
+@pytest.mark.parametrize(("kind", "name"), [("vcf", "chrX"), ("geno", "23")])
+def test_sex_chromosomes_are_pointed_out(kind, name, tmp_path):
+    genotypes = dataclasses.replace(Genotypes.random(40, 9, 2), chromosomes=np.full(40, name))
+    with pytest.warns(UserWarning) as caught:  # noqa: PT030
+        read_data(WRITERS[kind](genotypes, tmp_path), popmap=genotypes.popmap)
+    assert f"includes {name.removeprefix('chr')};" in str(caught[-1].message)
+
+
 def test_a_ped_file_has_no_reference(tmp_path):
     with pytest.raises(InputError, match="names no reference"):
         read_data(Genotypes.random(4, 9, 2).write_plink(tmp_path / "x.ped"), polarize="ref")
@@ -196,6 +204,8 @@ def test_files_add_up_to_a_genome(tmp_path, assert_same):
     assert_same(read_vcf(paths, whole.popmap), expected)
     with pytest.raises(InputError, match="given twice"):
         read_vcf(paths + paths[:1], whole.popmap)
+    with pytest.raises(InputError, match=r"2\.bcf: starts with the same sites as .*2\.vcf"):
+        read_vcf([*paths, recode(paths[1], tmp_path / "2.bcf")], whole.popmap)
 
 
 @pytest.mark.parametrize("contigs", [1, 3000])

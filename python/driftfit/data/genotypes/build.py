@@ -20,6 +20,7 @@ from driftfit.errors import InputError, LimitError
 MAX_AXES = 64
 _TIME_UNITS = {"generations_ago": "generations", "years_ago": "years"}
 _NOT_AUTOSOMES = {"x", "y", "z", "w", "xy", "m", "mt"}
+_HUMAN_NOT_AUTOSOMES = {"23", "24", "25", "26", "90", "91"}  # in PLINK and EIGENSTRAT
 # A callable chromosome with no record was left out of the data, if it should have had this many.
 _SNPS_EXPECTED_ON_ABSENT_CHROMOSOME = 50
 
@@ -111,10 +112,13 @@ def _warn_of_bias(source: Source, totals: Totals) -> None:
             "ancestral allele; --fold would keep them",
             stacklevel=2,
         )
-    if others := sorted(totals.chromosomes & _NOT_AUTOSOMES):
+    others = totals.chromosomes & _NOT_AUTOSOMES
+    if source.ascertained and "27" not in totals.chromosomes:
+        others |= totals.chromosomes & _HUMAN_NOT_AUTOSOMES
+    if others:
         warnings.warn(
-            f"{source.path}: includes {listed(name.upper() for name in others)}, whose history "
-            "differs from the autosomes'; see --exclude-chromosomes",
+            f"{source.path}: includes {listed(sorted(map(str.upper, others)))}; sex chromosomes "
+            "and organelles have histories of their own: see --exclude-chromosomes",
             stacklevel=2,
         )
 

@@ -31,6 +31,9 @@ from driftfit.data.popmap import Group
 from driftfit.data.text import listed, suggestion
 from driftfit.errors import InputError
 
+_RECORDS_COMPARED = 10
+_SECONDS_BEFORE_PROGRESS = 1
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -85,6 +88,14 @@ class Totals:
         self.chromosomes.update(map(chromosome_key, runs(inside)[0]))
 
 
+def _refuse_a_copy(source: Source, first: Sites, openings: dict[object, Source]) -> None:
+    """A pattern like *.vcf* easily names one file both plain and compressed."""
+    first = first[:_RECORDS_COMPARED]
+    other = openings.setdefault((*first.chromosomes, *first.positions.tolist()), source)
+    if other is not source:
+        raise InputError(f"{source.path}: starts with the same sites as {other.path}; give one")
+
+
 @contextmanager
 def _progress_bar(total: int, wanted: bool) -> Iterator[Callable[[int, int], None]]:
     """Yields a function of the bytes and the records read so far."""
@@ -94,7 +105,7 @@ def _progress_bar(total: int, wanted: bool) -> Iterator[Callable[[int, int], Non
     from tqdm import tqdm
 
     layout = "reading {percentage:3.0f}% |{bar}| {elapsed}<{remaining}{postfix}"
-    with tqdm(total=total, bar_format=layout, leave=False, delay=1) as bar:
+    with tqdm(total=total, bar_format=layout, leave=False, delay=_SECONDS_BEFORE_PROGRESS) as bar:
 
         def show(done: int, records: int) -> None:
             bar.set_postfix_str(f"{records:,} records", refresh=False)
@@ -231,13 +242,17 @@ class CountStream:
         weights = [os.path.getsize(s.path) if os.path.isfile(s.path) else 1 for s in self._sources]
         with _progress_bar(sum(weights), self._progress) as show:
             records = 0
+            openings: dict[object, Source] = {}
             for done, (source, layout) in enumerate(zip(self._sources, layouts, strict=True)):
                 chunks = source.read(layout)
-                for sites in chunks if source.distinct_sites else whole_positions(chunks):
+                if not source.distinct_sites:
+                    chunks = whole_positions(chunks)
+                for number, sites in enumerate(filter(len, chunks)):
+                    if number == 0:
+                        _refuse_a_copy(source, sites, openings)
                     records += len(sites)
                     show(sum(weights[:done]) + int(sites.progress * weights[done]), records)
-                    if len(sites):
-                        yield sites
+                    yield sites
 
     def _callable_spans(self, sites: Sites) -> Integers:
         spans = sites.spans.copy()

@@ -82,9 +82,9 @@ class Tally:
         block = np.cumsum(np.diff(numbers, prepend=numbers[0]) > 0)
         member, cell = distinct_rows(list(columns))
         called, derived = (half.T for half in np.split(columns.take(member, axis=1), 2))
-        blocks = csr_array((counts, (block, cell))) if block.max() > 0 else None
-        counts = np.bincount(cell, counts).astype(float)
-        return Spectrum(populations, sizes, derived, counts, called=called, blocks=blocks, **more)
+        blocks: csr_array | None = csr_array((counts, (block, cell))) if block[-1] > 0 else None
+        totals = np.bincount(cell, counts).astype(float)
+        return Spectrum(populations, sizes, derived, totals, called=called, blocks=blocks, **more)
 
     def _merge(self, *, last: bool = False) -> None:
         blocks, cells, counts = (np.concatenate(p, axis=-1) for p in zip(*self._parts, strict=True))

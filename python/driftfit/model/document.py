@@ -18,6 +18,7 @@ import demes
 import numpy as np
 import ruamel.yaml
 
+from driftfit.data.spectrum import TIME_UNITS
 from driftfit.errors import InputError, ModelError
 from driftfit.files import PathLike
 
@@ -58,6 +59,9 @@ def load_document(source: GraphLike) -> Document:
     else:
         label = "the model" if isinstance(source, Mapping) else str(source)
         written = _copy_tree(source if isinstance(source, Mapping) else read_yaml(source))
+        units = str(written.get("time_units")).strip(" .").lower().removesuffix("s") + "s"
+        if units in TIME_UNITS:  # to demes, "Generations" would be some other unit
+            written["time_units"] = units
         graph = resolve_graph(written, label)
         document = _without_defaults(written)
     _refuse_unsupported(graph, label)

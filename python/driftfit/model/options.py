@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping
-from numbers import Real
+from contextlib import suppress
 from typing import Any
 
 from driftfit.data.text import listed, suggestion
@@ -133,9 +133,10 @@ class OptionsReader:
 
     def _bound(self, entry: Mapping[str, Any], key: str, default: float) -> float:
         bound = entry.get(key, default)
-        if isinstance(bound, bool) or not isinstance(bound, Real) or math.isnan(bound):
-            raise self._error(f"{key} must be a number, not {bound!r}")
-        return float(bound)
+        with suppress(ValueError):  # through text, as PyYAML writes 1e-4 in quotes
+            if not math.isnan(number := float(str(bound))):
+                return number
+        raise self._error(f"{key} must be a number, not {bound!r}")
 
     def _index(self, key: Any, count: int, what: str) -> int:
         if not str(key).isdecimal() or int(key) >= count:

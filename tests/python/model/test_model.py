@@ -167,6 +167,15 @@ def test_bad_models_are_refused_by_name(path, old, new, error, message):
         Model(path)
 
 
+def test_units_in_capitals_and_bounds_in_quotes_are_read(path):
+    path.write_text(GROWTH.replace("years", "Years"))
+    model = Model(path, one(SIZE, upper_bound="1e4"))
+    assert (model.time_units, model.parameters[0].upper) == ("years", 10_000)
+    path.write_text(GROWTH.replace("years", "Generations"))
+    with pytest.raises(ModelError, match="generation_time"):
+        Model(path)
+
+
 def test_a_file_with_a_byte_order_mark_and_crlf_is_the_same(path, tmp_path):
     (tmp_path / "windows.yaml").write_bytes(GROWTH.replace("\n", "\r\n").encode("utf-8-sig"))
     assert Model(tmp_path / "windows.yaml").parameters == Model(path).parameters

@@ -3,6 +3,7 @@
 // A product runs fastest along labels that are contiguous in its result and in the operands that
 // have them. So each product asks its parts for a `tail` of labels as their last axes.
 #include <algorithm>
+#include <tuple>
 
 #include "sfs/factors.hpp"
 
@@ -14,26 +15,35 @@ constexpr double kTooShort = 4;
 
 bool has(const Labels& labels, int label) { return std::ranges::count(labels, label) > 0; }
 
-// The labels of a product, by where they occur. Each list runs from short to long.
+bool has(const Piece& piece, int label) {
+  return std::ranges::binary_search(piece.ends, label, {}, &Piece::End::label);
+}
+
+// Whether a piece is a matrix product for each value of `label`, which is slow as its last axis.
+bool batches_over(const Piece& piece, int label, const Plan& plan) {
+  if (piece.depth < kTooShort || piece.solves >= 0) return false;
+  const Piece &a = plan.pieces[piece.parts[0]], &b = plan.pieces[piece.parts[1]];
+  return has(a, label) && has(b, label) && a.width != b.width;
+}
+
+// The labels of a product, by where they occur. Each list ends with the best to run along.
 struct Roles {
   Labels batch;               // everywhere
   Labels summed;              // in both parts only
   std::array<Labels, 2> own;  // in one part and the result
 
-  Roles(const Piece& out, const std::array<const Piece*, 2>& parts, const Network& network) {
-    const auto in = [](const Piece& piece, int label) {
-      return std::ranges::binary_search(piece.ends, label, {}, &Piece::End::label);
-    };
-    for (const auto& end : parts[0]->ends) {
-      const int label = end.label;
-      (!in(*parts[1], label) ? own[0] : in(out, label) ? batch : summed).push_back(label);
+  Roles(const Piece& out, const Piece& a, const Piece& b, const Network& network, const Plan& plan) {
+    for (const auto& end : a.ends) {
+      (!has(b, end.label) ? own[0] : has(out, end.label) ? batch : summed).push_back(end.label);
     }
-    for (const auto& end : parts[1]->ends) {
-      if (!in(*parts[0], end.label)) own[1].push_back(end.label);
+    for (const auto& end : b.ends) {
+      if (!has(a, end.label)) own[1].push_back(end.label);
     }
     for (Labels* labels : {&batch, &summed, &own[0], &own[1]}) {
-      std::ranges::sort(*labels, {},
-                        [&](int label) { return std::pair(network.extents[label], label); });
+      std::ranges::sort(*labels, {}, [&](int label) {
+        const bool slow = batches_over(a, label, plan) || batches_over(b, label, plan);
+        return std::tuple(!slow, network.extents[label], label);
+      });
     }
   }
 };
@@ -67,6 +77,10 @@ class Lowering : FactorBuilder {
     if (index < std::ssize(network_.factors)) {
       const Factor& factor = network_.factors[index];
       return {make(factor, tail), factor.sample < 0 ? nullptr : index_.leaf(factor.sample)};
+    }
+    if (!tail.empty() && batches_over(piece, tail.back(), plan_)) {
+      const auto [tensor, grouping] = multiply(index, {});
+      return {arranged(tensor, tail), grouping};
     }
     if (piece.solves < 0) return multiply(index, tail);
     const Tensor moments = compute(piece.parts[piece.parts[0] == piece.solves ? 1 : 0], {}).tensor;
@@ -102,8 +116,9 @@ class Lowering : FactorBuilder {
 
   Computed multiply(int index, Labels tail) {
     auto [wide, narrow] = plan_.pieces[index].parts;
-    if (plan_.pieces[wide].width < plan_.pieces[narrow].width) std::swap(wide, narrow);
-    const Roles roles(plan_.pieces[index], {&plan_.pieces[wide], &plan_.pieces[narrow]}, network_);
+    const auto size = [&](int i) { return std::pair(plan_.pieces[i].width, plan_.pieces[i].rows); };
+    if (size(wide) < size(narrow)) std::swap(wide, narrow);
+    const Roles roles(plan_.pieces[index], plan_.pieces[wide], plan_.pieces[narrow], network_, plan_);
     if (tail.empty()) tail = best_tail(roles, plan_.pieces[wide], plan_.pieces[narrow]);
     const auto tails = tails_of_parts(roles, tail);
     const Computed left = compute(wide, tails[0]), right = compute(narrow, tails[1]);

@@ -89,9 +89,14 @@ void contract_plainly(const Contraction<T>& job) {
   const auto& [loops, terms] = *job.nest;
   const auto walk = [&](const auto& self, std::size_t level, std::array<Index, 3> at,
                         bool fresh) -> void {
-    if (level == loops.size()) {
-      if (fresh) job.out[at[kOut]] = 0;
-      job.out[at[kOut]] += job.left[at[kLeft]] * job.right[at[kRight]];
+    if (level + 1 >= loops.size()) {
+      const auto [extent, step] = loops.empty() ? Loop{1, {}} : loops.back();
+      for (Index i = 0; i < extent; ++i) {
+        T& out = job.out[at[kOut] + i * step[kOut]];
+        const T term =
+            job.left[at[kLeft] + i * step[kLeft]] * job.right[at[kRight] + i * step[kRight]];
+        out = fresh && (i == 0 || step[kOut] != 0) ? term : out + term;
+      }
       return;
     }
     const Loop& loop = loops[level];

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "sfs/basis.hpp"
+#include "support/scramble.hpp"
 
 namespace driftfit::sfs {
 namespace {
@@ -12,12 +13,6 @@ namespace {
 constexpr std::size_t kProbes = 4096;
 constexpr std::size_t kMostEstimates = 200'000;
 constexpr std::size_t kMostCachedCells = 8'000'000;  // summed over the remembered joins
-
-std::uint64_t scramble(std::uint64_t x) {  // the finaliser of SplitMix64
-  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
-  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
-  return x ^ (x >> 31);
-}
 
 Rows column(const Rows& table, std::size_t columns, std::size_t which) {
   Rows values(table.size() / columns);

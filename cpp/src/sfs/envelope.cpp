@@ -27,6 +27,7 @@ Envelope Envelope::of_sample(int size, double limit) {
 Envelope Envelope::damped(double clock, bool relative) const {
   std::vector<double> cost = cost_;
   for (int k = 2; k < modes(); ++k) cost[k] += (decay(k) - (relative ? decay(2) : 0)) * clock;
+  if (modes() > 2) cost[2] = std::min(cost[2], limit_);
   return {std::move(cost), limit_};
 }
 

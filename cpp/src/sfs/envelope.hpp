@@ -26,8 +26,8 @@ class Envelope {
   /// Minus the logarithm of each mode's weight. It never falls as the mode rises.
   [[nodiscard]] const std::vector<double>& cost() const { return cost_; }
 
-  /// After drift, with `clock` the integral of 1 / N. With `relative`, weights are measured against
-  /// that of mode 2, which is all that is left of a polymorphic sample after a long time.
+  /// After drift, with `clock` the integral of 1 / N. Mode 2 stays, as all that is left of a
+  /// polymorphic sample after a long time. With `relative`, weights are measured against its own.
   [[nodiscard]] Envelope damped(double clock, bool relative) const;
 
   /// For the lineages that move with probability `share`. With `differentiable`, it covers the

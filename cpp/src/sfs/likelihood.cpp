@@ -19,7 +19,9 @@ namespace driftfit::sfs {
 namespace {
 
 constexpr double kBudgetPerTolerance = 1e3;
-constexpr double kLeastFloor = 1e-80;
+constexpr double kSearchBudgets = 100;  // of error, at which a search lowers its floor
+constexpr double kFloorPerError = 10;
+constexpr double kLeastFloor = 1e-100;
 constexpr double kFarAboveFloor = 1e6;   // where the floor changes a share by 1e-12
 constexpr double kLeastLength = 1e-290;  // below which count / length could overflow
 constexpr double kDoubtfulBudgets = 10;  // of error, at which an evaluation names its worst cells
@@ -73,9 +75,13 @@ class Likelihood::Impl {
     Solution solution(problem, cutoffs);
     Lengths lengths = ledger_.combine(solution.values(), blend);
     Evaluation result;
-    Shares shares = floored(lengths, solution, result);
-    if (!searching && !(result.error_bound <= budget_))
+    Shares shares = floored(lengths, solution, {}, result);
+    if (!searching && !(result.error_bound <= budget_)) {
       shares = refined(problem, solution, blend, lengths, result);
+    } else if (!(result.error_bound <= kSearchBudgets * budget_) && !problem.has_migration()) {
+      solution.measure_errors();
+      shares = floored(lengths, solution, ledger_.combine(solution.errors(), blend).cells, result);
+    }
 
     double sites_per_length = 0;
     for (std::size_t i = 0; i < pattern_sites_.size(); ++i) {
@@ -133,14 +139,17 @@ class Likelihood::Impl {
 
   // (p + sqrt(p^2 + 4 floor^2)) / 2 is smooth, rises with p, and is near p above the floor. Where
   // the error bound is within the budget, the floor changes the log-likelihood by less than that.
-  Shares floored(const Lengths& lengths, const Solution& solution, Evaluation& result) const {
+  Shares floored(const Lengths& lengths, const Solution& solution, std::span<const double> measured,
+                 Evaluation& result) const {
     Shares shares{std::vector<double>(counts_.size()), std::vector<double>(counts_.size())};
     const std::vector<double> per_total = inverses(lengths.totals);
     const double unit = solution.unit_error(), length = solution.yardstick();
     double bound = 0;
     for (std::size_t cell = 0; cell < counts_.size(); ++cell) {
       const double scale = per_total[ledger_.pattern(cell)], share = lengths.cells[cell] * scale;
-      const double floor = std::max(unit * scales_[cell], kLeastFloor);
+      double floor = unit * scales_[cell];
+      if (!measured.empty()) floor = std::min(floor, kFloorPerError * measured[cell] * scale);
+      floor = std::max(floor, kLeastFloor);
       const double error = floor * length * scale;
       if (share > kFarAboveFloor * floor) {
         shares.values[cell] = share;

@@ -32,7 +32,8 @@ struct Roles {
   Labels summed;              // in both parts only
   std::array<Labels, 2> own;  // in one part and the result
 
-  Roles(const Piece& out, const Piece& a, const Piece& b, const Network& network, const Plan& plan) {
+  Roles(const Piece& out, const Piece& a, const Piece& b, const Network& network,
+        const Plan& plan) {
     for (const auto& end : a.ends) {
       (!has(b, end.label) ? own[0] : has(out, end.label) ? batch : summed).push_back(end.label);
     }
@@ -118,7 +119,8 @@ class Lowering : FactorBuilder {
     auto [wide, narrow] = plan_.pieces[index].parts;
     const auto size = [&](int i) { return std::pair(plan_.pieces[i].width, plan_.pieces[i].rows); };
     if (size(wide) < size(narrow)) std::swap(wide, narrow);
-    const Roles roles(plan_.pieces[index], plan_.pieces[wide], plan_.pieces[narrow], network_, plan_);
+    const Roles roles(plan_.pieces[index], plan_.pieces[wide], plan_.pieces[narrow], network_,
+                      plan_);
     if (tail.empty()) tail = best_tail(roles, plan_.pieces[wide], plan_.pieces[narrow]);
     const auto tails = tails_of_parts(roles, tail);
     const Computed left = compute(wide, tails[0]), right = compute(narrow, tails[1]);

@@ -129,6 +129,18 @@ Interpreter& Pass::run() {
   return *interpreter_;
 }
 
+std::vector<double> Pass::perturbed(int draw) {
+  const Engine& engine = problem_.engine;
+  run();
+  const Pruning noisy(problem_.timeline, index_, problem_.parameters, accuracy_.limit, draw);
+  const Job job{engine.demography,   problem_.timeline,        noisy, index_, program_.value(),
+                problem_.parameters, engine.options.execution, false};
+  const auto storage = engine.borrow_storage();
+  std::vector<double> values(size());
+  interpret(job, *storage)->values(values);
+  return values;
+}
+
 void Pass::forget() {
   interpreter_.reset();
   storage_.reset();

@@ -46,6 +46,9 @@ class Pass {
   /// Computes the values, unless they are still held from the last call.
   Interpreter& run();
 
+  /// The values again, in double, with the noise of one of `Pruning`'s draws.
+  [[nodiscard]] std::vector<double> perturbed(int draw);
+
   /// Frees the tensors, to make room for another pass.
   void forget();
 

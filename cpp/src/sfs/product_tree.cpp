@@ -18,7 +18,8 @@ Cost writing(double elements) { return {elements * (5 + 20 * uncached(elements /
 // The kernels reuse what they load only across the axes that the other operand lacks. Where both
 // have rows, each row of the wider is paired with a run of rows of the narrower.
 Cost multiplying(const Piece& out, const Piece& a, const Piece& b) {
-  const auto [narrow, wide] = std::ranges::minmax(a, b, {}, [](const Piece& piece) { return std::pair(piece.width, piece.rows); });
+  const auto [narrow, wide] = std::ranges::minmax(
+      a, b, {}, [](const Piece& piece) { return std::pair(piece.width, piece.rows); });
   const bool paired = a.samples.any() && b.samples.any();
   const double span = out.width * out.depth, own = span / narrow.width;
   const double batch = narrow.width * wide.width / span / out.depth;

@@ -1,6 +1,9 @@
 #include "sfs/pruning.hpp"
 
 #include <algorithm>
+#include <cmath>
+
+#include "support/scramble.hpp"
 
 namespace driftfit::sfs {
 namespace {
@@ -38,11 +41,34 @@ std::vector<Reach> pass_event(const Event& event, std::vector<Reach> in, Envelop
   return out;
 }
 
+// A mode's draw depends on its place alone, so that it changes little with the parameters. Mode 0
+// stays exact, as migration needs.
+void append_noise(const Envelope& envelope, const std::array<int, 4>& place,
+                  std::vector<double>& noise) {
+  std::uint64_t state = 0;
+  for (const int part : place) state = scramble(state + part + 1);
+  constexpr double kRounding = 2e-15;
+  noise.push_back(1);
+  for (int k = 1; k < envelope.modes(); ++k) {
+    const double size = kRounding + std::exp(envelope.cost()[k] - envelope.limit());
+    noise.push_back(1 + size * (std::ldexp(static_cast<double>(scramble(state + k)), -63) - 1));
+  }
+}
+
 }  // namespace
 
 Pruning::Pruning(const Timeline& timeline, const CellIndex& index,
-                 std::span<const double> parameters, double limit)
-    : modes(timeline.branches.size()), clocks(modes.size()), limit(limit) {
+                 std::span<const double> parameters, double limit, int draw)
+    : modes(timeline.branches.size()),
+      clocks(modes.size()),
+      limit(limit),
+      noise(draw > 0 ? modes.size() : 0) {
+  const auto add_noise = [&](int branch, const Envelope& envelope, bool fresh) {
+    if (draw == 0) return;
+    if (fresh) noise[branch].emplace_back();
+    append_noise(envelope, {draw, branch, static_cast<int>(modes[branch].size()), fresh ? 0 : 1},
+                 noise[branch].back());
+  };
   const Reach empty{Envelope(limit)};
   std::vector<Reach> reaches(modes.size(), empty);
   std::vector<Envelope> degrees;
@@ -67,6 +93,7 @@ Pruning::Pruning(const Timeline& timeline, const CellIndex& index,
       Reach& reach = reaches[branch] = std::move(starts[i]);
       modes[branch].push_back(reach.envelope.modes());
       for (const Stretch& stretch : timeline.branches[branch].stretches) {
+        add_noise(branch, reach.envelope, true);
         if (stretch.endless()) {
           modes[branch].push_back(0);
           break;
@@ -75,6 +102,7 @@ Pruning::Pruning(const Timeline& timeline, const CellIndex& index,
                      span = stretch.ancient->at(parameters) - recent;
         const double clock = SizeCurve(stretch.era, {parameters}).clock(recent, span).value;
         reach = {reach.envelope.damped(clock, leaf), coalesce(reach.lineages, clock)};
+        add_noise(branch, reach.envelope, false);
         modes[branch].push_back(reach.envelope.modes());
         clocks[branch] += clock;
       }

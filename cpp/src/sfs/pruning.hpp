@@ -17,9 +17,14 @@ struct Pruning {
   std::map<int, Schedule> schedules;  ///< of each migration event
   double limit;
 
-  /// Drops the modes whose weight is below exp(-limit).
+  /// For each branch, if there is a `draw`: a factor near 1 for each number in each stretch's
+  /// table.
+  std::vector<std::vector<std::vector<double>>> noise;
+
+  /// Drops the modes whose weight is below exp(-limit). A `draw` above 0 seeds random noise, of the
+  /// size of a double's rounding and of the modes dropped, to show what those do to each cell.
   Pruning(const Timeline& timeline, const CellIndex& index, std::span<const double> parameters,
-          double limit);
+          double limit, int draw = 0);
 
   [[nodiscard]] int recent(int branch) const { return modes[branch].front(); }
   [[nodiscard]] int ancient(int branch) const {

@@ -19,6 +19,11 @@ constexpr double kTightestMigration = 1e-15;
 constexpr double kTruncation = 0.2, kRounding = 3;
 constexpr double kRoundingPerMode = 0.02, kRoundingPerMigration = 1;
 
+constexpr int kDraws = 2;
+constexpr double kNoiseMargin = 5;  // of an estimate over the typical change that noise makes
+constexpr std::size_t kCellsWorthOneWidened = 1000;  // to measure
+constexpr double kMostUnmeasuredGain = 1e3;          // from two rungs that agree
+
 double limit_for(double digits) { return digits * std::numbers::ln10; }
 
 std::vector<Accuracy> make_ladder(const Problem& problem, const Cutoffs& cutoffs) {
@@ -82,78 +87,112 @@ double Solution::unit_error(const Part& part) const {
   return kTruncation * std::exp(-limit) + roundings * std::pow(10.0, -spectral::digits(precision));
 }
 
-double Solution::second_mutations(int rung) const {
-  const bool narrow = ladder_[rung].precision <= Precision::kDoubleDouble;
-  return narrow ? mutation_rate<double>() * yardstick_ * yardstick_ : 0;
-}
-
 void Solution::compute(Rows cells, int rung) {
   for (auto& pass : Pass::in_chunks(problem_, std::move(cells), ladder_[rung])) {
-    const Part& part = parts_.emplace_back(Part{std::move(pass), rung});
-    if (rung == 0 && part.pass->size() == values_.size()) {
-      run(*part.pass).values(values_);
+    Pass& added = *parts_.emplace_back(Part{std::move(pass), rung}).pass;
+    if (added.size() == values_.size()) {
+      run(added).values(values_);
       continue;
     }
-    std::vector<double> fresh(part.pass->size());
-    run(*part.pass).values(fresh);
-    const double unit = unit_error(part);
-    for (std::size_t i = 0; i < fresh.size(); ++i) {
-      const int cell = part.pass->place(i);
-      values_[cell] = fresh[i];
-      if (rung == 0) continue;
-      rungs_[cell] = rung;
-      errors_[cell] = unit * scales_[cell] + second_mutations(rung);
-    }
+    std::vector<double> fresh(added.size());
+    run(added).values(fresh);
+    for (std::size_t i = 0; i < fresh.size(); ++i) values_[added.place(i)] = fresh[i];
+  }
+}
+
+void Solution::estimate_errors(const Part& part) {
+  const double unit = unit_error(part);
+  const bool narrow = ladder_[part.rung].precision <= Precision::kDoubleDouble;
+  const double second_mutations = narrow ? mutation_rate<double>() * yardstick_ * yardstick_ : 0;
+  for (std::size_t i = 0; i < part.pass->size(); ++i) {
+    const int cell = part.pass->place(i);
+    double error = unit * scales_[cell];
+    if (!changes_.empty()) error = std::clamp(changes_[cell], unit * narrow_scales_[cell], error);
+    errors_[cell] = error + second_mutations;
   }
 }
 
 const std::vector<double>& Solution::errors() {
   if (!errors_.empty()) return errors_;
-  const Engine& engine = problem_.engine;
   const bool whole = parts_.size() == 1;  // else the sampling tables would not fit
-  scales_ = engine.scales(whole ? leaf_damping(problem_, parts_[0].pass->pruning())
-                                : std::vector<std::vector<double>>());
+  scales_ = problem_.engine.scales(whole ? leaf_damping(problem_, parts_[0].pass->pruning())
+                                         : std::vector<std::vector<double>>());
+  for (double& scale : scales_) scale *= yardstick_;
   errors_.resize(scales_.size());
-  const double least = second_mutations(0);
-  for (std::size_t cell = 0; cell < scales_.size(); ++cell)
-    errors_[cell] = unit_error_ * (scales_[cell] *= yardstick_) + least;
+  for (const Part& part : parts_) estimate_errors(part);
   return errors_;
 }
 
-bool Solution::tighten() {
-  const int rung = rungs_[0] + 1;
-  if (rung == std::ssize(ladder_)) return false;
-  const std::vector<double> before = values_;
-  running_ = nullptr;
-  parts_.clear();
-  compute({}, rung);
-  // The estimate is loose for rare cells, and there is no wider scalar: trust two rungs that agree.
-  for (std::size_t cell = 0; cell < errors_.size(); ++cell) {
-    const double change = std::abs(values_[cell] - before[cell]);
-    errors_[cell] = std::clamp(change, errors_[cell] / 1e3, errors_[cell]);
+// The noise does not reach inside a migration. There, it only says how far to trust two rungs.
+void Solution::measure_errors() {
+  errors();
+  measured_ = true;
+  std::vector<double>& scales = changes_.empty() ? scales_ : narrow_scales_;
+  for (const Part& part : parts_ | std::views::reverse) {
+    run(*part.pass);
+    std::vector<double> spreads(part.pass->size());
+    for (int draw = 1; draw <= kDraws; ++draw) {
+      const std::vector<double> noisy = part.pass->perturbed(draw);
+      for (std::size_t i = 0; i < noisy.size(); ++i) {
+        spreads[i] += std::abs(noisy[i] - values_[part.pass->place(i)]) / kDraws;
+      }
+    }
+    const double unit = unit_error(part);
+    for (std::size_t i = 0; i < spreads.size(); ++i) {
+      const int cell = part.pass->place(i);
+      const double scale = std::max(kNoiseMargin * spreads[i] / unit, std::abs(values_[cell]));
+      if (scale > 0) scales[cell] = std::min(scales[cell], scale);
+    }
+    estimate_errors(part);
   }
-  return true;
 }
 
 bool Solution::refine(std::span<const std::int32_t> cells) {
   errors();
+  const bool migration = problem_.has_migration();
+  const auto agrees = [&](int cell) { return changes_[cell] < errors_[cell] / 10; };
+  const bool worth_measuring =
+      migration ? !changes_.empty() && std::ranges::any_of(cells, agrees)
+                : rungs_.empty() && cells.size() * kCellsWorthOneWidened > values_.size();
+  if (measured_ || !worth_measuring) return migration ? tighten() : widen(cells);
+  measure_errors();
+  return true;
+}
+
+bool Solution::widen(std::span<const std::int32_t> cells) {
   rungs_.resize(values_.size());
-  if (problem_.has_migration()) return tighten();
   std::vector<char> listed(values_.size());
   for (const int cell : cells) listed[cell] = 1;
-  std::vector<Rows> by_rung(ladder_.size() + 1);
+  std::vector<Rows> by_rung(ladder_.size());
   for (int cell = 0; cell < std::ssize(listed); ++cell) {
-    if (listed[cell] != 0) by_rung[rungs_[cell] + 1].push_back(cell);
+    if (listed[cell] == 0 || rungs_[cell] + 1 == std::ssize(ladder_)) continue;
+    by_rung[++rungs_[cell]].push_back(cell);
   }
-  bool moved = false;
+  const std::size_t before = parts_.size();
   for (int rung = 1; rung < std::ssize(ladder_); ++rung) {
-    Rows& chosen = by_rung[rung];
-    if (chosen.empty()) continue;
-
-    compute(std::move(chosen), rung);
-    moved = true;
+    if (!by_rung[rung].empty()) compute(std::move(by_rung[rung]), rung);
   }
-  return moved;
+  for (const Part& part : parts_ | std::views::drop(before)) estimate_errors(part);
+  return parts_.size() > before;
+}
+
+// There is no wider scalar to fall back on, so two rungs that agree are trusted.
+bool Solution::tighten() {
+  const int rung = parts_[0].rung + 1;
+  if (rung == std::ssize(ladder_)) return false;
+  if (changes_.empty()) {
+    narrow_scales_ = scales_;
+    for (double& scale : narrow_scales_) scale /= kMostUnmeasuredGain;
+  }
+  changes_ = values_;
+  running_ = nullptr;
+  parts_.clear();
+  compute({}, rung);
+  for (std::size_t cell = 0; cell < values_.size(); ++cell) {
+    changes_[cell] = std::abs(values_[cell] - changes_[cell]);
+  }
+  for (const Part& part : parts_) estimate_errors(part);
+  return true;
 }
 
 bool Solution::widened(int cell) const {

@@ -1,6 +1,9 @@
 // The value of each of an engine's cells with an estimate of its error, and the ladder that a cell
 // climbs when that is too large: more modes, then wider scalars. With migration the ladder only
 // tightens the solver.
+//
+// An error is first taken as a fixed share of the cell's scale, which costs nothing. With many
+// demes most cells are far below their scale, and so are their errors: these are then measured.
 #pragma once
 
 #include <memory>
@@ -16,6 +19,7 @@ struct Cutoffs {
   double isolated, with_migration;
 };
 
+/// The most by which one cell's error may pass its estimate. In a sum they are on the high side.
 inline constexpr double kWorstCell = 200;
 
 class Solution {
@@ -26,18 +30,20 @@ class Solution {
 
   [[nodiscard]] const std::vector<double>& values() const { return values_; }
 
-  /// The first pass's error in a cell, over its scale and the length of all lineages.
+  /// The first pass's error in a cell, over its scale and the yardstick.
   [[nodiscard]] double unit_error() const { return unit_error_; }
 
   /// The length of all lineages.
   [[nodiscard]] double yardstick() const { return yardstick_; }
 
-  /// Estimates of the absolute errors. Their sum is on the high side; a single cell may be off by
-  /// up to `kWorstCell` times its own.
+  /// Estimates of the absolute errors.
   const std::vector<double>& errors();
 
-  /// Moves each of the cells one rung up, and returns false if all were at the top. One migration
-  /// solve serves every cell, so there all move together.
+  /// Narrows the estimates to what noise does to each cell, for the price of two more passes.
+  void measure_errors();
+
+  /// Takes the next step toward smaller errors in these cells, or returns false if there is none.
+  /// One migration solve serves every cell, so there all move together.
   bool refine(std::span<const std::int32_t> cells);
 
   /// Whether refinement has computed a cell in more than double precision.
@@ -56,11 +62,11 @@ class Solution {
   };
 
   void compute(Rows cells, int rung);
+  bool widen(std::span<const std::int32_t> cells);
   bool tighten();
+  void estimate_errors(const Part& part);
   Interpreter& run(Pass& pass);
   [[nodiscard]] double unit_error(const Part& part) const;
-  /// Bounds what sites with two mutations add to a cell.
-  [[nodiscard]] double second_mutations(int rung) const;
   [[nodiscard]] bool owns(const Part& part, int cell) const {
     return rungs_.empty() || rungs_[cell] == part.rung;
   }
@@ -69,9 +75,13 @@ class Solution {
   std::vector<Accuracy> ladder_;
   std::vector<Part> parts_;
   Pass* running_ = nullptr;  // the one pass that holds memory
-  std::vector<double> values_, errors_, scales_;
-  std::vector<std::uint8_t> rungs_;  // empty while all are 0
+  std::vector<double> values_, errors_;
+  std::vector<double> scales_;         // an error, over the unit error of its pass
+  std::vector<double> changes_;        // that the last tightening made
+  std::vector<double> narrow_scales_;  // the least that those may be taken to show
+  std::vector<std::uint8_t> rungs_;    // empty while all are 0
   double unit_error_ = 0, yardstick_ = 0;
+  bool measured_ = false;
 };
 
 }  // namespace driftfit::sfs

@@ -18,7 +18,10 @@ void compute_table(const Job& job, const Table& table, int direction, const Writ
     const Stretch& stretch = job.timeline.branches[table.owner].stretches[table.part];
     const auto numbers =
         drift_table<T>(stretch, point, modes[table.part], modes[table.part + 1], modes.back() == 0);
-    for (std::size_t i = 0; i < numbers.size(); ++i) write(i, numbers[i]);
+    const auto& noise = job.pruning.noise;
+    for (std::size_t i = 0; i < numbers.size(); ++i) {
+      write(i, noise.empty() ? numbers[i] : numbers[i].times(T(noise[table.owner][table.part][i])));
+    }
     return;
   }
   const Event& event = job.timeline.events[table.owner];

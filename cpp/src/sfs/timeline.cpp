@@ -154,6 +154,8 @@ class Sweep {
     Event& event = add_event(Event::Kind::kSample, {deme}, {}, 1);
     event.sample = index;
     event.samples.set(index);
+    // Every sample drifts, if for no time: errors are measured by perturbing the drift.
+    timeline_.branches.back().stretches.push_back({era(deme), now_, now_});
     merge(std::exchange(places_[deme].branch, present), deme, deme);
   }
 

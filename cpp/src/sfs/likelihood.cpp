@@ -64,8 +64,11 @@ class Likelihood::Impl {
       scales_.push_back(scales[ledger_.places(cell)[0]]);
     }
     const double tolerance = engine.options.tolerance;
-    const double cutoff = std::max(budget_ / sensitivity(), 1e-15);
-    cutoffs = {std::min(cutoff, tolerance * 1e-4), std::min(cutoff, tolerance * 3e-3)};
+    const double cutoff = budget_ / sensitivity();
+    // Where rounding alone would pass the budget, errors must be measured whatever the cutoff.
+    const double isolated = cutoff < 1e-16 ? 1e-4 * budget_ / sites_ : cutoff;
+    cutoffs = {std::clamp(isolated, 1e-15, std::max(tolerance * 1e-4, 1e-15)),
+               std::clamp(cutoff, 1e-13, std::max(tolerance * 3e-3, 1e-13))};
   }
 
   [[nodiscard]] Evaluation evaluate(std::span<const double> parameters, Derivatives derivatives,

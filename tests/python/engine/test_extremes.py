@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import driftfit
+from bench._corners import samples_of, tree
 from driftfit.errors import ModelError
 from reference import coalescent, poisson
 from reference.graphs import isolation_graph
@@ -114,3 +115,17 @@ def test_invalid_values_are_refused_and_do_no_harm(values):
     with pytest.raises(ModelError):
         like.value(values)
     assert like.value() == before
+
+
+def test_rare_cells_of_many_demes_need_no_wider_precision_and_no_floor():
+    graph, rng = tree(20, pulses=1), np.random.default_rng(3)
+    samples = samples_of(graph, 6)
+    configs = np.unique(rng.binomial(6, rng.uniform(0.2, 0.8, (300, 1)), (300, 20)), axis=0)
+    data = driftfit.Spectrum(list(samples), [6] * 20, configs, np.full(len(configs), 1000))
+    like = driftfit.Likelihood(driftfit.Model(graph), data)
+    exact, searched = (like.native.evaluate(like.vector(), "scores", floor) for floor in (0, 1))
+    assert exact.probabilities.min() < 1e-16
+    assert exact.widened == 0
+    assert searched.loglik == pytest.approx(exact.loglik, abs=0.01)
+    wanted = driftfit.expected_sfs(graph, samples, data.configs, tolerance=1e-13)
+    assert exact.probabilities * exact.total_branch_length == pytest.approx(wanted, rel=1e-8, abs=0)

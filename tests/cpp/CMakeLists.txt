@@ -3,6 +3,7 @@ add_executable(driftfit_tests ${sources})
 target_include_directories(driftfit_tests PRIVATE . "${PROJECT_SOURCE_DIR}/cpp/src")
 target_compile_options(driftfit_tests PRIVATE -O0 -ffp-contract=off)
 target_link_libraries(driftfit_tests PRIVATE driftfit driftfit_third_party Threads::Threads)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=undefined) # Boost
 add_test(NAME cpp COMMAND driftfit_tests --report_level=short)
 
 # The examples are built against the installed library by the Python tests. This target only puts

@@ -101,7 +101,8 @@ void run_tile(const ChainBatch& batch, Index first, Entry* before, Entry* after)
     for (Index k = 0; k < kTileLoci; ++k) {
       const bool rescale = largest.lane(k) < 1e-50;
       if (rescale) log_scale[k] += std::log(largest.lane(k));
-      (k < kWidth ? scale.low : scale.high)[k % kWidth] = rescale ? 1 / largest.lane(k) : 1.0;
+      Lanes& half = k < kWidth ? scale.low : scale.high;  // GCC 12 with UBSan needs the name
+      half[k % kWidth] = rescale ? 1 / largest.lane(k) : 1.0;
     }
   }
 }

@@ -86,7 +86,7 @@ class Rows:
 
     def names(self, column: int) -> list[str]:
         """A column of labels that repeat. One that is spelt in two ways is refused."""
-        names = self.text(column)
+        names = [unicodedata.normalize("NFC", name) for name in self.text(column)]
         spellings: dict[str, str] = {}
         for name in dict.fromkeys(names):
             if (other := spellings.setdefault(_spelling_key(name), name)) != name:

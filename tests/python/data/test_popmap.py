@@ -54,6 +54,11 @@ def test_mistakes_are_placed(text, message, save):
         read_popmap(save("popmap", text))
 
 
+def test_an_accent_may_be_one_character_or_two(save):
+    groups = read_popmap(save("popmap", "a \u00e9\nb e\u0301\n")).groups()
+    assert [group.name for group in groups] == ["\u00e9"]
+
+
 @pytest.fixture
 def vcf(tmp_path):
     return Genotypes.random(60, 70, 1).write_vcf(tmp_path / "x.vcf")

@@ -41,6 +41,12 @@ class Design:
             )
         if years is not None and not 0 < years < math.inf:
             raise InputError(f"the generation time is {years:g}, but must be positive")
+        if self.time_key == "years_ago" and years is not None and years >= 1:
+            for _, time in self.columns:
+                if 0 < time < 100 and time % 1:
+                    raise InputError(
+                        f"a sample is {time:g} years old; if that is in thousands, write it in full"
+                    )
         sign = 1 if self.runs_forward else -1
         ordered = sorted(set(self.columns), key=lambda c: (c.replicate, sign * c.time))
         object.__setattr__(self, "columns", tuple(ordered))

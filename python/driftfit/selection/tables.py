@@ -67,7 +67,7 @@ class _Labels:
                 fields = {"chromosome": chromosomes, "position": positions}
                 fields["locus"] = _site_names(chromosomes, positions)
         if self._locus is not None:
-            names = np.array(rows.text(self._locus))
+            names = np.array(rows.names(self._locus))
             if "locus" in fields:
                 names = np.where(np.isin(names, ["", "."]), fields["locus"], names)
             rows.check(self._locus, names != "", "a name")
@@ -125,7 +125,10 @@ def _read_long(
         fields = labels.read(rows) | {time_key: rounded(rows.numbers(time), round_dates)}
         fields["n"], fields["derived"] = _counts(rows, n, derived)
         if replicate is not None:
-            fields["replicate"] = np.array(rows.text(replicate))
+            fields["replicate"] = np.array(rows.names(replicate))
+            rows.check(replicate, fields["replicate"] != "", "a name")
+        if not held:
+            _refuse_hidden_groups(rows, fields, time_key, [time, n, derived, *labels.numbers])
         held.append(fields)
         if not whole and "locus" in fields and (fields["locus"] != fields["locus"][-1]).any():
             fields = joined()
@@ -137,6 +140,26 @@ def _read_long(
     seen.sort()
     if (seen[1:] == seen[:-1]).any():
         raise ScatteredLoci
+
+
+def _refuse_hidden_groups(rows: Rows, fields: _Fields, time_key: str, numbers: list[int]) -> None:
+    """Samples of one date are pooled. That would be wrong if a column of another name, such as
+    `gene`, holds the loci or the replicates: a few labels, each at most once for each date."""
+    keys = [fields[key].tolist() for key in (time_key, "locus", "replicate") if key in fields]
+    if len(set(zip(*keys, strict=True))) == len(rows):
+        return
+    for column, name in enumerate(rows.table.names):
+        if column in numbers:
+            continue
+        labels = rows.text(column)
+        dates = set(zip(labels, keys[0], strict=True))
+        separates = len(set(zip(labels, *keys, strict=True))) == len(rows)
+        if separates and len(dates) >= 2 * len(set(labels)):
+            raise rows.table.error(
+                rows.table.header_line,
+                f"the column {name} tells apart rows that would be pooled; "
+                "name it locus or replicate, or remove it to pool them",
+            )
 
 
 def _read_wide(table: Table) -> Iterator[Series]:

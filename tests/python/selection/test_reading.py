@@ -48,12 +48,20 @@ def test_one_series_written_many_ways(write, text):
         ("generation n derived\n0 4 NA\n", "line 2: derived is 'NA'"),
         ("generation n derived\n", "no rows"),
         ("d_F0 n_F0 d_F9\n1 2 1\n", "d_F9 has no matching n_"),
+        ("gene generation n derived\na 0 4 1\na 9 4 1\nb 0 4 1\nb 9 4 1\n", "gene tells apart"),
+        ("rep,generation,n,derived\nA,0,4,1\n,9,4,1\n", "line 3: rep is '', but must be a name"),
+        ("locus generation n derived\nasip 0 4 1\nASIP 9 4 1\n", "line 3: .* is spelt 'asip'"),
         ("a b\n1 2\n", "found no header"),
     ],
 )
 def test_bad_tables(write, text, message):
     with pytest.raises(InputError, match=f"series.tsv.*{message}"):
         read_series(write(text))
+
+
+def test_a_point_between_thousands_is_not_read_as_a_fraction(write):
+    with pytest.raises(InputError, match=r"4\.471 years old"):
+        read_series(write("years_ago n derived\n4.471 1 0\n950 1 1\n"), generation_time=28)
 
 
 def test_a_locus_by_name_or_place(write):

@@ -144,4 +144,7 @@ def _draw_surface(axes: "Axes", fit: SelectionFit, names: Sequence[str]) -> None
         note = f"; {', '.join(held)} at the estimate" if held else ""
         axes.set_title(f"White: {drop:.2f} below the maximum{note}", fontsize=10)
     axes.set_xlabel(_LABELS.get(names[0], names[0]))
-    axes.set_xscale("log" if names[0] == "Ne" else "linear")
+    if names[0] == "Ne":
+        axes.set_xscale("log")
+    else:
+        axes.locator_params("x", nbins=6)

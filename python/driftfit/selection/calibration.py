@@ -27,7 +27,7 @@ MONOMORPHIC = -1  # the bin of a locus with one allele in all its samples
 _KNOTS = np.array([-13, -6, -2.5, 0, 2.5, 6, 13])  # the simulated s, times the study's length
 _NEUTRAL = len(_KNOTS) // 2
 _NEUTRAL_LOCI, _SELECTED_LOCI = 4000, 800  # in each bin, at each knot
-_FEWEST_PER_BIN = 200  # with fewer, another knot or chi-squared is the better guess
+_FEWEST_NEUTRAL, _FEWEST_SELECTED = 200, 25  # else another knot or chi-squared stands in
 _BATCH, _MOST_TRIES = 5000, 25  # the tries are for each locus that a bin wants
 _MOST_TIMES = 24  # in a replicate; more are pooled, which the distribution hardly feels
 _TAIL = 0.01  # beyond this, a scaled chi-squared takes over from the simulations
@@ -67,8 +67,7 @@ class Calibration:
         half = max(2.0, float(np.median(sizes.clip(0).sum(axis=1))) / 2)
         count = min(9, round(math.log2(half)))
         self._edges = np.unique(np.floor(np.geomspace(1, half, count + 1)[:-1] + 1e-9))
-        self._s = _KNOTS * min(1 / model.span, model.s_max / _KNOTS[-1] / 1.5)
-        self.knots = _with_midpoints(self._s, 0.5)
+        self.knots = _KNOTS * min(1 / model.span, model.s_max / _KNOTS[-1] / 1.5)
 
     def bins(self, sizes: _Counts, derived: _Counts) -> _Indices:
         """Even where the counted allele is the rarer one; the next odd bin is its mirror image."""
@@ -87,12 +86,11 @@ class Calibration:
         critical = np.full((len(found), len(self.knots)), nominal)
         for row, index in zip(critical, found.tolist(), strict=True):
             known = {}
-            for knot, s in enumerate(self._s):
+            for knot, s in enumerate(self.knots):
                 if (ratios := self._simulated(knot, index)) is not None:
                     known[s] = max(_critical_ratio(ratios, level), nominal / 4)
             if known:
-                # For a rare allele the critical value is a concave function of |s|.
-                row[:] = _with_midpoints(np.interp(self._s, list(known), list(known.values())), 0.7)
+                row[:] = np.interp(self.knots, list(known), list(known.values()))
         critical[found == MONOMORPHIC] = 0  # these get no interval, so the walk can be short
         return np.asarray((critical[bin_of] + _TIE) / 2)
 
@@ -120,7 +118,8 @@ class Calibration:
         if (knot, index) not in self._ratios:
             self._ratios[knot, index] = self._simulate_bin(knot, index)
         ratios = self._ratios[knot, index]
-        return ratios if len(ratios) >= _FEWEST_PER_BIN else None
+        fewest = _FEWEST_NEUTRAL if knot == _NEUTRAL else _FEWEST_SELECTED
+        return ratios if len(ratios) >= fewest else None
 
     def _simulate_bin(self, knot: int, index: int) -> _Doubles:
         wanted = _NEUTRAL_LOCI if knot == _NEUTRAL else _SELECTED_LOCI
@@ -136,7 +135,7 @@ class Calibration:
         sizes, derived = np.hsplit(np.vstack(chosen)[:wanted], 2)
         scanner = self._model.scanner()
         ratios = scanner.likelihood_ratios(
-            sizes, derived, self._s[knot], self._threads, self._model.device
+            sizes, derived, self.knots[knot], self._threads, self._model.device
         )
         reached = ratios[~np.isnan(ratios)]  # if many are not, the rest are no fair sample
         return np.sort(reached.clip(0)) if len(reached) > 0.9 * len(ratios) else np.empty(0)
@@ -151,16 +150,10 @@ class Calibration:
         for times, columns in zip(model.times, model.replicate_columns(), strict=True):
             x, begun = first, np.zeros(_BATCH, dtype=bool)
             for column, older, time in zip(columns, (times[0], *times), times, strict=False):
-                x = np.where(begun, _evolve(x, older, time, self._s[knot], model, rng), x)
+                x = np.where(begun, _evolve(x, older, time, self.knots[knot], model, rng), x)
                 derived[:, column] = rng.binomial(sizes[:, column].clip(0), x)
                 begun |= sizes[:, column] != ABSENT
         return self.bins(sizes, derived), rows, derived
-
-
-def _with_midpoints(values: _Doubles, share: float) -> _Doubles:
-    """Between each two values, one that lies `share` of the way from the lower to the higher."""
-    middles = np.minimum(values[:-1], values[1:]) + share * np.abs(np.diff(values))
-    return np.insert(values, np.arange(1, len(values)), middles)
 
 
 def _quantile(ordered: _Doubles, level: float) -> float:

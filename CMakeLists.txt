@@ -1,7 +1,10 @@
 cmake_minimum_required(VERSION 3.24)
 project(driftfit VERSION 0.1.0 LANGUAGES CXX)
 
-option(DRIFTFIT_PYTHON "Build the Python extension modules" ${SKBUILD})
+if(SKBUILD) # which is 2, a value that option() takes for OFF
+  set(under_pip ON)
+endif()
+option(DRIFTFIT_PYTHON "Build the Python extension modules" ${under_pip})
 option(DRIFTFIT_TESTS "Build the C++ tests" OFF)
 set(DRIFTFIT_CUDA AUTO CACHE STRING "Build the CUDA module: ON, OFF, or AUTO for if nvcc is found")
 option(DRIFTFIT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)

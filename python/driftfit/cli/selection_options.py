@@ -1,6 +1,8 @@
 """The options that `select` and `scan` share."""
 
 import argparse
+import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from driftfit.cli import data_options
@@ -11,6 +13,8 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    # Before Python 3.14, argparse takes a value like -1e-3 for an option.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
     parser.add_argument(
         "table",
         nargs="+",
@@ -29,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     data.add_argument("--dates", metavar="FILE", help="a table of each sample and its date")
     data.add_argument(
         "--populations",
-        type=lambda text: [name.strip() for name in text.split(",")],
+        type=list_of(str),
         metavar="A,B",
         help="those of the dates table to use (default: all, each as a replicate)",
     )
@@ -55,6 +59,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--level", type=float, default=0.95, help="of intervals (default: 0.95)")
     parser.add_argument("--seed", type=int, default=0, help="of the simulations behind p-values")
     parser.add_argument("--force", action="store_true", help="overwrite existing files")
+
+
+def list_of(parse: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+    return lambda text: [parse(word.strip()) for word in text.split(",")]
 
 
 def number(word: str) -> float:

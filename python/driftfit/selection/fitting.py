@@ -51,10 +51,7 @@ def fit(
     free = _free_names(given)
     fixed = {name: value for name, value in given.items() if name not in free}
     fixed["start"] = start
-    if series.n.max() <= 0:
-        raise InputError("every sample is empty")
-    if like.oldest == like.youngest and age is None:
-        raise InputError("there is only one sampling time, which says nothing about change")
+    _check_design(like, has_age=age is not None)
 
     # Migrants matter only as far back as the allele may reach, which the fit has yet to tell.
     _check_period(like, youngest_age(like) if "age" in free else given.get("age", like.oldest))
@@ -136,6 +133,20 @@ def _free_names(given: Mapping[str, Any]) -> list[str]:
         if word != FIT:
             raise InputError(f"{name} is {word!r}, but must be a number or {FIT!r}")
     return list(words)
+
+
+def _check_design(like: Likelihood, *, has_age: bool) -> None:
+    if like.series.n.max() <= 0:
+        raise InputError("every sample is empty")
+    if like.oldest == like.youngest and not has_age:
+        raise InputError("there is only one sampling time, which says nothing about change")
+    for time in like.s_changes:
+        if not like.youngest < time < (math.inf if has_age else like.oldest):
+            design = like.series.design
+            shown, first, last = design.from_generations_ago([time, like.oldest, like.youngest])
+            raise InputError(
+                f"s cannot change at {shown:g}: {design.time_key} runs from {first:g} to {last:g}"
+            )
 
 
 def _open_range(name: str) -> tuple[float, float]:

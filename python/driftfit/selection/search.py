@@ -127,7 +127,11 @@ class Search:
             inner, outer = (point, outer) if point.loglik > floor(point) else (inner, point)
             if abs(point.loglik - floor(point)) < LEVEL / 2:
                 return point, top
-            if outer is not None and abs(outer.u[index] - inner.u[index]) < 1e-5:
+            gap = math.inf if outer is None else abs(outer.u[index] - inner.u[index])
+            if outer is not None and outer.loglik == -math.inf and gap < 0.01:
+                outer.u[index] = limit  # out of reach is not excluded, so the interval stays open
+                return outer, top
+            if gap < 1e-5:
                 break
         return inner, top
 
@@ -146,6 +150,7 @@ class Search:
             # Measured from the start, so that the relative tolerance is an absolute one.
             return min(origin - point.loglik, 1e3) / scale, -point.gradient[moving] / scale
 
+        gain = 1e-7 if moving.all() else 1e-5  # the least worth a step; a profile needs less
         while moving.any() and best.loglik > -math.inf:
             origin, centre = best.loglik, best.u[moving]
             near: Any = np.clip(
@@ -153,7 +158,7 @@ class Search:
             )
             # The method's first step is the gradient itself.
             scale = max(1.0, float(np.linalg.norm(best.gradient[moving])) / _FIRST_STEP)
-            options: Any = {"ftol": 1e-7 / scale, "gtol": 1e-3 / scale, "maxls": 8, "maxfun": 150}
+            options: Any = {"ftol": gain / scale, "gtol": 1e-3 / scale, "maxls": 8, "maxfun": 150}
             minimize(descend, centre, jac=True, method="L-BFGS-B", bounds=near, options=options)
             if np.abs(best.u[moving] - centre).max() < _REACH * 0.999:
                 break

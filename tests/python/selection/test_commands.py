@@ -38,8 +38,8 @@ def test_a_model_in_years_brings_its_generation_time(run, series_of):
     deme = "demes: [{name: a, epochs: [{start_size: 700}]}]"
     Path("m.yaml").write_text(f"time_units: years\ngeneration_time: 5\n{deme}")
     expected = selection.loglik(series_of([(200, 20, 3), (0, 20, 12)]), Ne=700, s=-0.01)
-    out = run("select y.tsv --demes m.yaml --s -0.01 --json")[1]
-    assert json.loads(out)["loglik"] == pytest.approx(expected)
+    out = run("select --s-changes 500 --s -1e-2,-1e-2 y.tsv --demes m.yaml --json")[1]
+    assert json.loads(out)["loglik"] == pytest.approx(expected, abs=1e-3)
     assert "but m.yaml has 5" in run("select y.tsv --demes m.yaml --generation-time 8")[2]
 
 

@@ -57,6 +57,12 @@ def test_dominance_and_a_change_of_s_are_recovered():
     assert "until 40 (generation)" in str(found)
 
 
+def test_an_interval_does_not_end_where_the_rates_turn_negative(series_of, rising):
+    found = fit(series_of(rising), Ne=1000, grid="uniform", states=47, calibrate=False)
+    assert 0.02 < found.intervals["s"][0] < found.params["s"] < 0.045
+    assert found.intervals["s"][1] == math.inf
+
+
 def test_a_sweep_between_two_samples_is_unbounded(series_of):
     found = fit(series_of([(20, 30, 5), (10, 30, 30), (0, 30, 30)]), Ne=500)
     assert found.status == {"s": "unbounded"}
@@ -120,6 +126,7 @@ def test_the_surface_surrounds_the_maximum(series_of, rising):
     ("options", "message"),
     [
         ({"h": "free"}, "a number or 'fit'"),
+        ({"s_changes": [2500]}, "generations_ago runs from 180 to 0"),
         ({"level": 95}, "level is 95"),
         ({"seed": -1}, "seed is -1"),
         ({"bounds": {"h": (0, 1)}}, "h, which is not fitted"),

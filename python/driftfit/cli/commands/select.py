@@ -7,14 +7,14 @@ import argparse
 import json
 
 from driftfit.cli import model_options, selection_options
-from driftfit.cli.selection_options import number, number_or_fit
+from driftfit.cli.selection_options import list_of, number, number_or_fit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     selection_options.add_arguments(parser)
     parser.add_argument("--locus", metavar="NAME", help="a name, or CHROMOSOME:POSITION")
     model = parser.add_argument_group("model")
-    model.add_argument("--s", type=number_or_fit, nargs="+", default=["fit"], help="default: fit")
+    model.add_argument("--s", type=list_of(number_or_fit), default=["fit"], help="default: fit")
     model.add_argument("--h", type=number_or_fit, default=0.5, help="default: 0.5")
     model.add_argument(
         "--age",
@@ -24,10 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     model.add_argument(
         "--s-changes",
-        type=number,
-        nargs="+",
+        type=list_of(number),
         default=[],
-        metavar="TIME",
+        metavar="T1,T2",
         help="when s changes, in the table's own unit; --s may then list a value for each period",
     )
     model.add_argument(

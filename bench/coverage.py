@@ -8,43 +8,43 @@ import argparse
 from collections import defaultdict
 
 import numpy as np
-from scipy.sparse import csr_array
 
 import driftfit
 from bench._fits import Targets
 from bench._report import print_table
 from driftfit import examples
+from driftfit.data.blocks import Tally
 
 SAMPLES = {"North": 12, "South": 12}
 GENOME = {"mutation_rate": examples.MUTATION_RATE, "sequence_length": 1e7, "chromosomes": 25}
-BLOCKS = 4  # on each chromosome, so that neighbours are linked
+SHORT_BLOCKS = 100_000
 MISSING = 0.2
 PROJECTIONS = (6, 8, 10)
 NO_MIGRATION = {"m_North_to_South": 0, "m_South_to_North": 0}
 
 
-def genotypes(graph, seed):
-    """Sites x samples x diploids x 2, and each site's block."""
-    calls, blocks = [], []
-    simulation = driftfit.Simulation(graph, SAMPLES, **GENOME, seed=seed)
-    for number, trees in enumerate(simulation.tree_sequences()):
-        calls.append(trees.genotype_matrix().reshape(trees.num_sites, len(SAMPLES), -1, 2))
-        blocks.append(number * BLOCKS + trees.sites_position * BLOCKS // trees.sequence_length)
-    return np.concatenate(calls), np.concatenate(blocks).astype(int)
+def genome(graph, seed):
+    """For each chromosome, its positions and its calls: sites x samples x diploids x 2."""
+    return [
+        (
+            trees.sites_position.astype(int) + 1,
+            trees.genotype_matrix().reshape(trees.num_sites, len(SAMPLES), -1, 2),
+        )
+        for trees in driftfit.Simulation(graph, SAMPLES, **GENOME, seed=seed).tree_sequences()
+    ]
 
 
-def spectrum(calls, blocks, missing=0.0, seed=0):
-    called = np.random.default_rng(seed).random(calls.shape[:3]) >= missing
-    ones = np.ones(len(calls))
-    return driftfit.Spectrum(
-        list(SAMPLES),
-        list(SAMPLES.values()),
-        (calls.sum(axis=3) * called).sum(axis=2),
-        ones,
-        called=2 * called.sum(axis=2),
-        sequence_length=GENOME["sequence_length"],
-        blocks=csr_array((ones, (blocks, np.arange(len(calls))))),
-    )
+def spectrum(chromosomes, *, missing=0.0, seed=0, block_size=None):
+    """With the blocks that the genotype readers make."""
+    tally, rng = Tally(block_size), np.random.default_rng(seed)
+    for number, (positions, calls) in enumerate(chromosomes):
+        called = rng.random(calls.shape[:3]) >= missing
+        names = np.full(len(calls), str(number), dtype=object)
+        tally.add(
+            names, positions, (calls.sum(axis=3) * called).sum(axis=2), 2 * called.sum(axis=2)
+        )
+    length = GENOME["sequence_length"]
+    return tally.spectrum(list(SAMPLES), list(SAMPLES.values()), sequence_length=length)
 
 
 def fit(data, **options):
@@ -65,16 +65,17 @@ def summary(result, truth):
 
 
 def with_migration(truth, seed):
-    calls, blocks = genotypes(truth.graph(), seed)
-    complete, patchy = fit(spectrum(calls, blocks)), spectrum(calls, blocks, MISSING, seed)
+    chromosomes = genome(truth.graph(), seed)
+    complete, patchy = fit(spectrum(chromosomes)), spectrum(chromosomes, missing=MISSING, seed=seed)
     fits = {"complete": complete, "Fisher": driftfit.with_intervals(complete, "fisher")}
+    fits["short"] = fit(spectrum(chromosomes, block_size=SHORT_BLOCKS))
     fits["missing"] = fit(patchy)
     fits |= {f"projected to {n}": fit(patchy.project([n, n])) for n in PROJECTIONS}
     return {name: summary(result, truth.initial) for name, result in fits.items()}
 
 
 def without_migration(truth, seed):
-    data = spectrum(*genotypes(truth.graph(NO_MIGRATION), seed))
+    data = spectrum(genome(truth.graph(NO_MIGRATION), seed))
     fits = {"null": fit(data, fixed=NO_MIGRATION), "full": fit(data, intervals="none")}
     (test,) = driftfit.compare(fits).tests
     return summary(fits["null"], truth.initial)[2], test
@@ -92,6 +93,7 @@ def report_coverage(targets, names, found, null_covered):
         "default, history without migration": np.mean(null_covered, axis=0),
     }
     rows = [[name, *percentages(values)] for name, values in shown.items()]
+    rows.append([f"blocks of {SHORT_BLOCKS // 1000} kb", *percentages(coverage["short"])])
     rows.append(["Fisher, which ignores linkage", *percentages(coverage["Fisher"])])
     print_table("Coverage of 95% intervals", ["", *names], rows)
     for name, values in shown.items():
@@ -106,7 +108,7 @@ def report_coverage(targets, names, found, null_covered):
 
 def report_missing(targets, names, found):
     errors, claimed, _ = ({k: np.array(runs)[:, i] for k, runs in found.items()} for i in range(3))
-    kinds = [kind for kind in found if kind != "Fisher"]
+    kinds = [kind for kind in found if kind not in ("Fisher", "short")]
     rows = [
         [kind, what, *percentages(values, form)]
         for what, form, measure in (

@@ -114,6 +114,15 @@ def replicates_of(like: Likelihood, bootstraps: Sequence[Spectrum]) -> Replicate
     return Replicates("sites", observations, None)
 
 
+def block_shares(blocks: Any) -> Floats:
+    """Each block's share of the genome. They are equal, but the genome's end may cut the last."""
+    sites = blocks.sum(axis=1)
+    lengths = np.ones(len(sites))
+    if sites[-1] < (usual := sites[:-1].mean()):
+        lengths[-1] = sites[-1] / usual
+    return lengths / float(lengths.sum())
+
+
 def curvature_at(
     like: Likelihood, space: SearchSpace, x: Floats, bootstraps: Sequence[Spectrum] = ()
 ) -> Curvature:
@@ -131,7 +140,7 @@ def curvature_at(
     scores = scores[:, free] * scales
     gradients, count = counts @ scores, counts.shape[0]
     if source == "blocks":
-        gradients -= gradients.mean(axis=0)
+        gradients -= np.outer(block_shares(counts), gradients.sum(axis=0))
         variability = gradients.T @ gradients * count / (count - 1)
     else:  # about the data, as in dadi: replicates that are offset from it widen the errors
         gradients -= observations.counts @ scores

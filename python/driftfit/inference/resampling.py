@@ -12,7 +12,7 @@ import numpy as np
 from driftfit.data.cells import Cells, Flags, Floats
 from driftfit.data.spectrum import Observations, Spectrum
 from driftfit.errors import InputError, LimitError
-from driftfit.inference.curvature import replicates_of
+from driftfit.inference.curvature import block_shares, replicates_of
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.prediction import Prediction
 from driftfit.inference.result import FitResult
@@ -150,7 +150,8 @@ def _resampled_blocks(
 ) -> Likelihood:
     count = blocks.shape[0]
     copies = np.bincount(rng.integers(count, size=count), minlength=count)
-    return like.variant(counts=blocks.T @ copies.astype(float))
+    length = max(copies @ block_shares(blocks), 1e-300)  # as a share of the data's
+    return like.variant(counts=blocks.T @ (copies / length))
 
 
 def _drawn_sites(

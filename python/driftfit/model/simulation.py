@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from driftfit.data.blocks import MIN_BLOCKS
 from driftfit.data.cells import Integers
 from driftfit.data.spectrum import Spectrum
 from driftfit.errors import InputError
@@ -18,8 +19,6 @@ from driftfit.model.samples import SampleSizes, parse_samples
 
 if TYPE_CHECKING:
     import tskit
-
-_BLOCKS = 50  # at least, in a simulated spectrum
 
 
 class Simulation:
@@ -92,7 +91,7 @@ class Simulation:
 
         sizes = [sample.size for sample in self.samples]
         firsts = np.cumsum([0, *sizes[:-1]])
-        parts = math.ceil(_BLOCKS / len(self.lengths))
+        parts = math.ceil(MIN_BLOCKS / len(self.lengths))
         configs, blocks = [], []
         for number, trees in enumerate(self.tree_sequences()):
             configs += [np.add.reduceat(v.genotypes, firsts) for v in trees.variants(copy=False)]

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.optimize import brentq
+from scipy.sparse import csr_array
 
 import driftfit
 from driftfit import examples
@@ -52,6 +53,15 @@ def test_godambe_errors_follow_the_spread_of_the_bootstraps():
     )
     profiled = driftfit.with_intervals(fit, "profile").intervals["N_A"]
     assert profiled == pytest.approx(fit.intervals["N_A"], rel=5e-3)
+
+
+def test_a_short_last_block_is_no_sign_of_variance():
+    sites = np.append(np.random.default_rng(1).normal(1000, 30, 40), 50)
+    data = single(sites.sum(), blocks=csr_array(sites[:, None]))
+    fit = driftfit.fit("isolation", data, 1e-8, starts=1)
+    expected = 25 * sites[:-1].std(ddof=1) * np.sqrt(40)
+    assert fit.standard_errors["N_A"] == pytest.approx(expected, rel=1e-2)
+    assert driftfit.bootstrap(fit).standard_errors()["N_A"] == pytest.approx(expected, rel=0.2)
 
 
 def test_bootstraps_of_other_data_are_refused():

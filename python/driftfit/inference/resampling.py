@@ -150,7 +150,7 @@ def _resampled_blocks(
 ) -> Likelihood:
     count = blocks.shape[0]
     copies = np.bincount(rng.integers(count, size=count), minlength=count)
-    length = max(copies @ block_shares(blocks), 1e-300)  # as a share of the data's
+    length = max(float(copies @ block_shares(blocks)), 1e-300)  # as a share of the data's
     return like.variant(counts=blocks.T @ (copies / length))
 
 

@@ -25,6 +25,7 @@ img { max-width: 100%; height: auto; display: block }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: 1rem 0 }
 th, td { text-align: left; padding: .2rem 1.2rem .2rem 0; border-bottom: 1px solid #eee;
          white-space: nowrap }
+td:last-child { white-space: normal }
 pre { background: #f6f6f6; padding: .8rem; white-space: pre-wrap; font-size: 14px }
 .wide { overflow-x: auto }
 .verdict { border-left: 4px solid #2166ac; background: #f2f6fb; padding: .1rem 1rem }

@@ -6,7 +6,7 @@ Event times come from a short list, so that they often tie.
 import math
 import random
 import warnings
-from itertools import permutations
+from itertools import accumulate, permutations
 
 import demes
 
@@ -124,3 +124,28 @@ def _samples(rng, lives, times, chromosomes):
     for _ in range(chromosomes - len(places)):
         sizes[rng.randrange(len(places))] += 1
     return [Sample(deme, size, time) for (deme, time), size in zip(places, sizes, strict=True)]
+
+
+def extreme_graph(seed, **options):
+    """A `random_graph` with sizes from 1 to 1e9, and from 1e-6 to 1e6 generations between times."""
+    graph, samples = random_graph(seed, **options)
+    rng, data = random.Random(seed), graph.asdict()
+    events = [*data["demes"], *data["pulses"], *data["migrations"]]
+    events += [epoch for deme in data["demes"] for epoch in deme["epochs"]]
+    keys = ("start_time", "end_time", "time")
+    times = {event[key] for event in events for key in keys if key in event}
+    times = sorted((times | {sample.time for sample in samples}) - {0, None, math.inf})
+    gaps = (10 ** rng.uniform(-6, 6) for _ in times)
+    moved = dict(zip(times, accumulate(gaps), strict=True)) | {0: 0, None: None, math.inf: math.inf}
+    for event in events:
+        event |= {key: moved[event[key]] for key in keys if key in event}
+        if "rate" in event:
+            event["rate"] = 10 ** rng.uniform(-10, -1)
+        if "start_size" in event:
+            event["start_size"] = event["end_size"] = 10 ** rng.uniform(0, 9)
+            if event["size_function"] != "constant":
+                event["end_size"] = 10 ** rng.uniform(0, 9)
+    data |= {"time_units": "generations", "generation_time": 1}
+    with warnings.catch_warnings(action="ignore"):  # about chained pulses
+        graph = demes.Graph.fromdict(data)
+    return graph, [sample._replace(time=moved[sample.time]) for sample in samples]

@@ -50,13 +50,14 @@ template <class T>
 void integrate_damping(const SizeCurve& size, const Number& recent, const Number& span,
                        const T& least, std::span<Dual<T>> integral) {
   const int modes = static_cast<int>(integral.size());
-  const auto rule = Grid<double>::of(std::min(std::numeric_limits<T>::digits10 + 2, 200));
+  // A cell that needs wide precision may be a high power of the mutation's age.
+  const auto rule = Grid<double>::of(std::is_same_v<T, double> ? 17 : std::min(17 + modes, 200));
   const double resolved = 16 / decay(modes);
-  const double forgotten = 5.0 * (std::numeric_limits<T>::digits10 + 8);
+  constexpr double kForgotten = 120;  // the clock by which a mutation is lost or fixed
   for (double from = 0; from < 1;) {
     const double time = recent.value + from * span.value;
     const double clock = size.clock(recent.value, from * span.value).value;
-    if (clock > forgotten) {
+    if (clock > kForgotten) {
       integral[1] += widen<T>(span.times(1 - from));
       return;
     }

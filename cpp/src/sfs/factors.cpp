@@ -109,7 +109,6 @@ FactorBuilder::Drift FactorBuilder::drift(int branch) {
 
 // Takes a tensor from the modes at a branch's recent end to those at its ancient end.
 Tensor FactorBuilder::drifted(const Tensor& tensor, int branch, const Labels& tail) {
-  if (timeline_.branches[branch].stretches.empty()) return arranged(tensor, tail);
   const auto [source, damping] = drift(branch);
   if (!damping) return product(tensor.without(branch).axes, tensor, source);
   const Tensor kept = tensor.truncated(branch, pruning_.ancient(branch));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sfs/basis.hpp"
 #include "support/scramble.hpp"
 
 namespace driftfit::sfs {
@@ -41,19 +42,56 @@ std::vector<Reach> pass_event(const Event& event, std::vector<Reach> in, Envelop
   return out;
 }
 
-// A mode's draw depends on its place alone, so that it changes little with the parameters. Mode 0
-// stays exact, as migration needs.
-void append_noise(const Envelope& envelope, const std::array<int, 4>& place,
-                  std::vector<double>& noise) {
-  std::uint64_t state = 0;
-  for (const int part : place) state = scramble(state + part + 1);
-  constexpr double kRounding = 2e-15;
-  noise.push_back(1);
-  for (int k = 1; k < envelope.modes(); ++k) {
-    const double size = kRounding + std::exp(envelope.cost()[k] - envelope.limit());
-    noise.push_back(1 + size * (std::ldexp(static_cast<double>(scramble(state + k)), -63) - 1));
+// Whether a branch that an event starts keeps every mode that the branches before it could feed.
+bool starts_whole(const Event& event, std::size_t out, const Pruning& pruning, int chromosomes) {
+  int degree = chromosomes;
+  if (event.kind == Event::Kind::kMigrate) return true;  // its errors are found by other means
+  if (event.kind != Event::Kind::kSample) {
+    const int source = out == 0 ? pruning.ancient(event.in[0]) - 1 : 0;
+    degree = std::min(degree, source + pruning.ancient(event.in[1]) - 1);
   }
+  return pruning.recent(event.out[out]) > degree;
 }
+
+// The noise along one branch. Each mode gets as much, for its weight, as the first mode dropped may
+// be. That is judged against the last mode kept, not the cutoff, since a rare row of the data can
+// lie far below the envelope. A draw depends on its place alone, so that it changes little with the
+// parameters. Mode 0 stays exact, as migration needs.
+class BranchNoise {
+ public:
+  BranchNoise(int draw, int branch, bool whole)
+      : state_(scramble(scramble(draw) + branch)), dropped_(whole ? 0 : 1) {}
+
+  std::vector<double> next(const Envelope& recent) {
+    std::vector<double> noise;
+    append(recent, noise);
+    return noise;
+  }
+
+  std::vector<double> next(const Envelope& recent, const Envelope& ancient, double clock) {
+    std::vector<double> noise = next(recent);
+    if (ancient.modes() < recent.modes()) dropped_ = 1;
+    dropped_ *= std::exp(-(decay(ancient.modes()) - decay(ancient.modes() - 1)) * clock);
+    append(ancient, noise);
+    return noise;
+  }
+
+ private:
+  void append(const Envelope& envelope, std::vector<double>& noise) {
+    constexpr double kRounding = 2e-15;
+    state_ = scramble(state_);
+    noise.push_back(1);
+    for (int k = 1; k < envelope.modes(); ++k) {
+      const double size =
+          kRounding + dropped_ * std::exp(envelope.cost()[k] - envelope.cost().back());
+      const double uniform = std::ldexp(static_cast<double>(scramble(state_ + k)), -64) - 0.5;
+      noise.push_back(1 + kNoiseGain * size * (uniform + std::copysign(0.3, uniform)));
+    }
+  }
+
+  std::uint64_t state_;
+  double dropped_;  // the first mode dropped, over the last one kept
+};
 
 }  // namespace
 
@@ -63,27 +101,26 @@ Pruning::Pruning(const Timeline& timeline, const CellIndex& index,
       clocks(modes.size()),
       limit(limit),
       noise(draw > 0 ? modes.size() : 0) {
-  const auto add_noise = [&](int branch, const Envelope& envelope, bool fresh) {
-    if (draw == 0) return;
-    if (fresh) noise[branch].emplace_back();
-    append_noise(envelope, {draw, branch, static_cast<int>(modes[branch].size()), fresh ? 0 : 1},
-                 noise[branch].back());
-  };
   const Reach empty{Envelope(limit)};
   std::vector<Reach> reaches(modes.size(), empty);
   std::vector<Envelope> degrees;
+  std::vector<int> chromosomes;
   for (const Event& event : timeline.events) {
     const bool leaf = event.kind == Event::Kind::kSample;
+    int& below = chromosomes.emplace_back(leaf ? index.leaf(event.sample)->left.back() : 0);
     Envelope degree(limit);
     std::vector<Reach> starts;
     if (leaf) {
-      const int size = index.leaf(event.sample)->left.back();
-      degree = Envelope::of_sample(size, limit);
-      starts.push_back({degree, static_cast<double>(size)});
+      degree = Envelope::of_sample(below, limit);
+      starts.push_back({degree, static_cast<double>(below)});
     } else {
-      for (const int child : event.children) degree = degree.times(degrees[child]);
-      for (const int branch : event.in)
+      for (const int child : event.children) {
+        degree = degree.times(degrees[child]);
+        below += chromosomes[child];
+      }
+      for (const int branch : event.in) {
         starts.push_back(branch == kNoBranch ? empty : reaches[branch]);
+      }
       Schedule* const schedule =
           event.periods.empty() ? nullptr : &schedules[static_cast<int>(degrees.size())];
       starts = pass_event(event, std::move(starts), degree, parameters, schedule);
@@ -92,17 +129,19 @@ Pruning::Pruning(const Timeline& timeline, const CellIndex& index,
       const int branch = event.out[i];
       Reach& reach = reaches[branch] = std::move(starts[i]);
       modes[branch].push_back(reach.envelope.modes());
+      BranchNoise source(draw, branch, starts_whole(event, i, *this, below));
       for (const Stretch& stretch : timeline.branches[branch].stretches) {
-        add_noise(branch, reach.envelope, true);
         if (stretch.endless()) {
+          if (draw > 0) noise[branch].push_back(source.next(reach.envelope));
           modes[branch].push_back(0);
           break;
         }
-        const double recent = stretch.recent->at(parameters),
-                     span = stretch.ancient->at(parameters) - recent;
+        const double recent = stretch.recent->at(parameters);
+        const double span = stretch.ancient->at(parameters) - recent;
         const double clock = SizeCurve(stretch.era, {parameters}).clock(recent, span).value;
-        reach = {reach.envelope.damped(clock, leaf), coalesce(reach.lineages, clock)};
-        add_noise(branch, reach.envelope, false);
+        Envelope damped = reach.envelope.damped(clock, leaf);
+        if (draw > 0) noise[branch].push_back(source.next(reach.envelope, damped, clock));
+        reach = {std::move(damped), coalesce(reach.lineages, clock)};
         modes[branch].push_back(reach.envelope.modes());
         clocks[branch] += clock;
       }

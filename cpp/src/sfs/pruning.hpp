@@ -10,6 +10,9 @@
 
 namespace driftfit::sfs {
 
+/// Noise is made this much too large, or a cell that it should move could round back to its value.
+inline constexpr double kNoiseGain = 1000;
+
 struct Pruning {
   /// For each branch: the modes at its recent end, then after each stretch. The root ends with 0.
   std::vector<std::vector<int>> modes;

@@ -106,7 +106,7 @@ void Solution::estimate_errors(const Part& part) {
   const double second_mutations = narrow ? mutation_rate<double>() * yardstick_ * yardstick_ : 0;
   for (std::size_t i = 0; i < part.pass->size(); ++i) {
     const int cell = part.pass->place(i);
-    double error = unit * scales_[cell];
+    double error = unit * (measured_ && part.rung == 0 ? narrow_scales_ : scales_)[cell];
     if (!changes_.empty()) error = std::clamp(changes_[cell], unit * narrow_scales_[cell], error);
     errors_[cell] = error + second_mutations;
   }
@@ -127,21 +127,21 @@ const std::vector<double>& Solution::errors() {
 void Solution::measure_errors() {
   errors();
   measured_ = true;
-  std::vector<double>& scales = changes_.empty() ? scales_ : narrow_scales_;
+  if (narrow_scales_.empty()) narrow_scales_ = scales_;
   for (const Part& part : parts_ | std::views::reverse) {
     run(*part.pass);
     std::vector<double> spreads(part.pass->size());
     for (int draw = 1; draw <= kDraws; ++draw) {
       const std::vector<double> noisy = part.pass->perturbed(draw);
       for (std::size_t i = 0; i < noisy.size(); ++i) {
-        spreads[i] += std::abs(noisy[i] - values_[part.pass->place(i)]) / kDraws;
+        spreads[i] += std::abs(noisy[i] - values_[part.pass->place(i)]) / (kDraws * kNoiseGain);
       }
     }
     const double unit = unit_error(part);
     for (std::size_t i = 0; i < spreads.size(); ++i) {
       const int cell = part.pass->place(i);
       const double scale = std::max(kNoiseMargin * spreads[i] / unit, std::abs(values_[cell]));
-      if (scale > 0) scales[cell] = std::min(scales[cell], scale);
+      if (scale > 0) narrow_scales_[cell] = std::min(narrow_scales_[cell], scale);
     }
     estimate_errors(part);
   }

@@ -76,10 +76,11 @@ class Solution {
   std::vector<Part> parts_;
   Pass* running_ = nullptr;  // the one pass that holds memory
   std::vector<double> values_, errors_;
-  std::vector<double> scales_;         // an error, over the unit error of its pass
-  std::vector<double> changes_;        // that the last tightening made
-  std::vector<double> narrow_scales_;  // the least that those may be taken to show
-  std::vector<std::uint8_t> rungs_;    // empty while all are 0
+  std::vector<double> scales_;   // an error, over the unit error of its pass
+  std::vector<double> changes_;  // that the last tightening made
+  std::vector<double>
+      narrow_scales_;                // as measured; with migration, the least that changes can show
+  std::vector<std::uint8_t> rungs_;  // empty while all are 0
   double unit_error_ = 0, yardstick_ = 0;
   bool measured_ = false;
 };

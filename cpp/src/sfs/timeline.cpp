@@ -129,7 +129,10 @@ class Sweep {
       event.out.push_back(static_cast<int>(timeline_.branches.size()));
       event.axes.push_back(event.out.back());
       places_[event.demes[i]].branch = event.out.back();
-      timeline_.branches.push_back({index});
+      Branch& branch = timeline_.branches.emplace_back(Branch{index});
+      // It drifts, if for no time, since errors are measured by perturbing the drift.
+      if (kind != Event::Kind::kMigrate)
+        branch.stretches.push_back({era(event.demes[i]), now_, now_});
     }
     return events.emplace_back(std::move(event));
   }
@@ -154,8 +157,7 @@ class Sweep {
     Event& event = add_event(Event::Kind::kSample, {deme}, {}, 1);
     event.sample = index;
     event.samples.set(index);
-    // Every sample drifts, if for no time: errors are measured by perturbing the drift.
-    timeline_.branches.back().stretches.push_back({era(deme), now_, now_});
+
     merge(std::exchange(places_[deme].branch, present), deme, deme);
   }
 

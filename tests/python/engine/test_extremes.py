@@ -7,7 +7,7 @@ import driftfit
 from bench._corners import samples_of, tree
 from driftfit.errors import ModelError
 from reference import coalescent, poisson
-from reference.graphs import isolation_graph
+from reference.graphs import extreme_graph, isolation_graph
 
 SAMPLES = {"A": 4, "B": 3}
 COALESCENT_UNIT = 2 * 10_000
@@ -129,3 +129,35 @@ def test_rare_cells_of_many_demes_need_no_wider_precision_and_no_floor():
     assert searched.loglik == pytest.approx(exact.loglik, abs=0.01)
     wanted = driftfit.expected_sfs(graph, samples, data.configs, tolerance=1e-13)
     assert exact.probabilities * exact.total_branch_length == pytest.approx(wanted, rel=1e-8, abs=0)
+
+
+# 27, 58 and 102 have cells that drift all but rules out, behind a mode that the first pass drops.
+@pytest.mark.parametrize(
+    ("seed", "migration"),
+    [*((seed, False) for seed in (*range(30), 58, 102)), *((seed, True) for seed in range(1, 7))],
+)
+def test_extreme_random_graph_agrees_with_the_oracle(seed, migration, assert_within_bars):
+    size = {"max_demes": 3, "chromosomes": 4} if migration else {"chromosomes": 5}
+    graph, samples = extreme_graph(seed, migration=migration, **size)
+    spectrum = driftfit.expected_sfs(graph, coalescent.as_axes(samples))
+    assert_within_bars(spectrum, coalescent.expected_sfs(graph, samples), graph)
+
+
+@pytest.mark.parametrize("migration", [False, True], ids=["isolated", "migration"])
+@pytest.mark.parametrize("seed", range(2, 14))
+def test_extreme_random_graph_agrees_with_its_subsample(seed, migration, assert_within_bars):
+    size = {"max_demes": 3, "chromosomes": 24} if migration else {"chromosomes": 40}
+    graph, samples = extreme_graph(seed, migration=migration, **size)
+    fewer = [sample._replace(size=(sample.size + 2) // 3) for sample in samples]
+    large, small = (driftfit.expected_sfs(graph, coalescent.as_axes(s)) for s in (samples, fewer))
+    assert_within_bars(coalescent.subsample(large, [s.size for s in fewer]), small, graph)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_numbers_that_are_not_finite_are_refused_by_the_engine(value):
+    like, _ = likelihood_at_its_truth(SAMPLES, rates=(1e-4, 2e-5))
+    for index in range(len(like.names)):
+        vector = like.vector()
+        vector[index] = value
+        with pytest.raises(ModelError):
+            like.native.evaluate(vector, "gradient")

@@ -106,8 +106,13 @@ void Solution::estimate_errors(const Part& part) {
   const double second_mutations = narrow ? mutation_rate<double>() * yardstick_ * yardstick_ : 0;
   for (std::size_t i = 0; i < part.pass->size(); ++i) {
     const int cell = part.pass->place(i);
-    double error = unit * (measured_ && part.rung == 0 ? narrow_scales_ : scales_)[cell];
-    if (!changes_.empty()) error = std::clamp(changes_[cell], unit * narrow_scales_[cell], error);
+    if (!owns(part, cell)) continue;
+    double error = unit * scales_[cell];
+    if (!changes_.empty()) {
+      error = std::clamp(changes_[cell], unit * narrow_scales_[cell], error);
+    } else if (part.rung == measured_) {
+      error = unit * narrow_scales_[cell];
+    }
     errors_[cell] = error + second_mutations;
   }
 }
@@ -126,9 +131,10 @@ const std::vector<double>& Solution::errors() {
 // The noise does not reach inside a migration. There, it only says how far to trust two rungs.
 void Solution::measure_errors() {
   errors();
-  measured_ = true;
+  measured_ = parts_.back().rung;
   if (narrow_scales_.empty()) narrow_scales_ = scales_;
   for (const Part& part : parts_ | std::views::reverse) {
+    if (part.rung != measured_) continue;
     run(*part.pass);
     std::vector<double> spreads(part.pass->size());
     for (int draw = 1; draw <= kDraws; ++draw) {
@@ -141,7 +147,8 @@ void Solution::measure_errors() {
     for (std::size_t i = 0; i < spreads.size(); ++i) {
       const int cell = part.pass->place(i);
       const double scale = std::max(kNoiseMargin * spreads[i] / unit, std::abs(values_[cell]));
-      if (scale > 0) narrow_scales_[cell] = std::min(narrow_scales_[cell], scale);
+      const double most = changes_.empty() ? scales_[cell] : narrow_scales_[cell];
+      narrow_scales_[cell] = scale > 0 ? std::min(most, scale) : most;
     }
     estimate_errors(part);
   }
@@ -151,10 +158,12 @@ bool Solution::refine(std::span<const std::int32_t> cells) {
   errors();
   const bool migration = problem_.has_migration();
   const auto agrees = [&](int cell) { return changes_[cell] < errors_[cell] / 10; };
+  const auto& [last, rung] = parts_.back();
   const bool worth_measuring =
-      migration ? !changes_.empty() && std::ranges::any_of(cells, agrees)
-                : rungs_.empty() && cells.size() * kCellsWorthOneWidened > values_.size();
-  if (measured_ || !worth_measuring) return migration ? tighten() : widen(cells);
+      migration ? measured_ < 0 && !changes_.empty() && std::ranges::any_of(cells, agrees)
+                : measured_ < rung && ladder_[rung].precision == Precision::kDouble &&
+                      cells.size() * kCellsWorthOneWidened > last->size();
+  if (!worth_measuring) return migration ? tighten() : widen(cells);
   measure_errors();
   return true;
 }
@@ -167,6 +176,7 @@ bool Solution::widen(std::span<const std::int32_t> cells) {
   for (int cell = 0; cell < std::ssize(listed); ++cell) {
     if (listed[cell] == 0 || rungs_[cell] + 1 == std::ssize(ladder_)) continue;
     by_rung[++rungs_[cell]].push_back(cell);
+    if (measured_ >= 0) narrow_scales_[cell] = scales_[cell];  // a measurement holds for one rung
   }
   const std::size_t before = parts_.size();
   for (int rung = 1; rung < std::ssize(ladder_); ++rung) {

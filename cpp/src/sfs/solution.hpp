@@ -39,7 +39,7 @@ class Solution {
   /// Estimates of the absolute errors.
   const std::vector<double>& errors();
 
-  /// Narrows the estimates to what noise does to each cell, for the price of two more passes.
+  /// Narrows the last rung's estimates to what noise does to each cell, for two more passes.
   void measure_errors();
 
   /// Takes the next step toward smaller errors in these cells, or returns false if there is none.
@@ -82,7 +82,7 @@ class Solution {
       narrow_scales_;                // as measured; with migration, the least that changes can show
   std::vector<std::uint8_t> rungs_;  // empty while all are 0
   double unit_error_ = 0, yardstick_ = 0;
-  bool measured_ = false;
+  int measured_ = -1;  // the rung that was last measured
 };
 
 }  // namespace driftfit::sfs

@@ -33,6 +33,14 @@ def many_epochs(count, *, rate=0.0):
     return demes.Graph.fromdict(graph)
 
 
+def explosion():
+    """One deme that has just grown a hundredfold."""
+    builder = demes.Builder()
+    old, recent = {"start_size": 1e4, "end_time": 400}, {"start_size": 1e4, "end_size": 1e6}
+    builder.add_deme("P0", epochs=[old, recent])
+    return builder.resolve()
+
+
 def samples_of(graph, size):
     return {deme.name: size for deme in graph.demes}
 
@@ -76,20 +84,7 @@ CORNERS = {
     "one deme, n = 2": (lambda: tree(1), lambda graph: drawn(graph, 2, 100)),
     "two demes, n = 4, migration": (lambda: tree(2, rate=1e-4), lambda g: drawn(g, 4, 1e3)),
     "one deme, n = 10,000": (
-        lambda: driftfit.Model(
-            {
-                "time_units": "generations",
-                "demes": [
-                    {
-                        "name": "P0",
-                        "epochs": [
-                            {"start_size": 1e4, "end_time": 400},
-                            {"start_size": 1e4, "end_size": 1e6},
-                        ],
-                    }
-                ],
-            }
-        ).graph(),
+        explosion,
         lambda graph: drawn(graph, 10_000, 1e6),
     ),
     "two demes, n = 1,000": (lambda: tree(2), lambda graph: drawn(graph, 1000, 1e6)),

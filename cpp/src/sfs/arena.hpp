@@ -32,8 +32,9 @@ class Arena {
     }
     begin_ = storage.data.get();
     end_ = begin_ + storage.size;
-    if constexpr (std::is_same_v<T, double>)
-      begin_ += -reinterpret_cast<std::uintptr_t>(begin_) % 64 / sizeof(T);
+    if constexpr (std::is_same_v<T, double>) {
+      while (reinterpret_cast<std::uintptr_t>(begin_) % 64 != 0) ++begin_;
+    }
   }
 
   T* allocate(std::ptrdiff_t size) {

@@ -6,9 +6,6 @@
 namespace driftfit::sfs {
 namespace {
 
-using backend::kLeft;
-using backend::kOut;
-using backend::kRight;
 using backend::Loop;
 
 // One loop for each label, outermost first, with neighbours fused where all three steps allow.

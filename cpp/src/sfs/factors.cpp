@@ -87,7 +87,7 @@ Tensor FactorBuilder::make(const Factor& factor, const Labels& tail) {
 
 FactorBuilder::Drift FactorBuilder::drift(int branch) {
   const auto& stretches = timeline_.branches[branch].stretches;
-  std::optional<Drift> whole;
+  Drift whole;
   for (int i = static_cast<int>(stretches.size()) - 1; i >= 0; --i) {
     const Stretch& stretch = stretches[i];
     const Index modes = pruning_.modes[branch][i], kept = pruning_.modes[branch][i + 1];
@@ -96,15 +96,15 @@ FactorBuilder::Drift FactorBuilder::drift(int branch) {
               Parameters().add(*stretch.recent, *stretch.ancient).add_sizes(stretch.era).indices);
     const Tensor source = both.truncated(branch, modes);
     const Tensor damping{{both.at.buffer, modes}, {{branch, kept, 1}}};
-    if (!whole) {
+    if (i + 1 == std::ssize(stretches)) {
       whole = {source, kept > 0 ? std::optional(damping) : std::nullopt};
       continue;
     }
-    const Tensor older = std::exchange(whole->source, product(source.axes, source, one()));
-    add(whole->source, older, damping);
-    if (whole->damping) whole->damping = product(whole->damping->axes, *whole->damping, damping);
+    const Tensor older = std::exchange(whole.source, product(source.axes, source, one()));
+    add(whole.source, older, damping);
+    if (whole.damping) whole.damping = product(whole.damping->axes, *whole.damping, damping);
   }
-  return whole.value();
+  return whole;
 }
 
 // Takes a tensor from the modes at a branch's recent end to those at its ancient end.

@@ -39,7 +39,7 @@ class Machine final : public Interpreter {
       const auto [out, left, right] = buffers_of(operation);
       for (const int buffer : {left, right}) load(buffer);
       if (operation.transport) {
-        solve(operation);
+        solve(operation, *operation.transport);
       } else {
         contract(operation, kOut, values_, values_, values_);
       }
@@ -100,13 +100,14 @@ class Machine final : public Interpreter {
       if (first_write_[out] == &operation) release(adjoints, out);
     }
     for (std::size_t buffer = 0; buffer < buffers_.size(); ++buffer) {
-      if (adjoints[buffer] == nullptr || buffers_[buffer].parameters.empty()) continue;
+      const auto& table = buffers_[buffer].table;
+      if (adjoints[buffer] == nullptr || !table) continue;
       const T* const adjoint = site_.read(adjoints[buffer], buffers_[buffer].size, staged_);
       for (const int parameter : buffers_[buffer].parameters) {
         T total = 0;
-        compute_table<T>(
-            job_, *buffers_[buffer].table, parameter,
-            [&](std::size_t i, const Dual<T>& number) { total += adjoint[i] * number.slope; });
+        compute_table<T>(job_, *table, parameter, [&](std::size_t i, const Dual<T>& number) {
+          total += adjoint[i] * number.slope;
+        });
         gradient[parameter] += static_cast<double>(total);
       }
     }
@@ -189,12 +190,12 @@ class Machine final : public Interpreter {
                       size - operands[kOut].offset);
   }
 
-  void solve(const Operation& operation) {
+  void solve(const Operation& operation, const Transport& layout) {
     if constexpr (kDouble) {
       const auto [out, left, right] = buffers_of(operation);
       const std::string name = describe(job_.timeline.events[operation.event], job_.demography);
-      const auto made =
-          solvers_.try_emplace(&operation, operation, job_.timeline, job_.pruning, name, site_);
+      const auto made = solvers_.try_emplace(&operation, layout, operation.nest, job_.timeline,
+                                             job_.pruning, name, site_);
       made.first->second.solve(values_[left], values_[right], zeroed(values_, out),
                                job_.differentiable && buffers_[right].varies);
       if (!job_.differentiable) solvers_.clear();

@@ -75,8 +75,8 @@ class SetBuilder {
   // neighbours in a sweep do not wait for each other. Returns their offsets in the box.
   std::vector<Index> list_modes(const TimeStep& step, ModeSet& set) const {
     const auto weights_of = [](const Envelope& envelope) {
-      std::vector<double> weights;
-      for (const double cost : envelope.cost()) weights.push_back(std::exp(-cost));
+      std::vector<double> weights = envelope.cost();
+      for (double& weight : weights) weight = std::exp(-weight);
       return weights;
     };
     std::vector<std::vector<double>> weights;

@@ -108,43 +108,38 @@ std::vector<std::unique_ptr<Pass>> Pass::in_chunks(const Problem& problem, Rows 
   return passes;
 }
 
+Job Pass::job(const Pruning& pruning, bool differentiable) const {
+  const Engine& engine = problem_.engine;
+  return {engine.demography,   problem_.timeline,        pruning,       index_, program_,
+          problem_.parameters, engine.options.execution, differentiable};
+}
+
 Interpreter& Pass::run() {
   if (interpreter_) return *interpreter_;
-  const Engine& engine = problem_.engine;
   program_ = lower(problem_.timeline, pruning_, network_, index_, plan_);
-  const Job job{engine.demography,
-                problem_.timeline,
-                pruning_,
-                index_,
-                *program_,
-                problem_.parameters,
-                engine.options.execution,
-                problem_.differentiable};
+  const Job exact = job(pruning_, problem_.differentiable);
   if (accuracy_.precision == Precision::kDouble) {
-    storage_ = engine.borrow_storage();
-    interpreter_ = interpret(job, *storage_);
+    storage_ = problem_.engine.borrow_storage();
+    interpreter_ = interpret(exact, *storage_);
   } else {
-    interpreter_ = interpret_wide(job, accuracy_.precision);
+    interpreter_ = interpret_wide(exact, accuracy_.precision);
   }
   return *interpreter_;
 }
 
 std::vector<double> Pass::perturbed(int draw) {
-  const Engine& engine = problem_.engine;
   run();
   const Pruning noisy(problem_.timeline, index_, problem_.parameters, accuracy_.limit, draw);
-  const Job job{engine.demography,   problem_.timeline,        noisy, index_, program_.value(),
-                problem_.parameters, engine.options.execution, false};
-  const auto storage = engine.borrow_storage();
+  const auto storage = problem_.engine.borrow_storage();
   std::vector<double> values(size());
-  interpret(job, *storage)->values(values);
+  interpret(job(noisy, false), *storage)->values(values);
   return values;
 }
 
 void Pass::forget() {
   interpreter_.reset();
   storage_.reset();
-  program_.reset();
+  program_ = {};
   if (own_index_) own_index_->forget_joins();
 }
 

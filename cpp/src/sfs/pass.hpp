@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -55,6 +54,7 @@ class Pass {
   [[nodiscard]] std::string describe() const;
 
  private:
+  [[nodiscard]] Job job(const Pruning& pruning, bool differentiable) const;
   [[nodiscard]] double element_bytes() const;
   [[nodiscard]] double budget() const;  ///< in elements
   [[nodiscard]] std::size_t chunks() const;
@@ -67,7 +67,7 @@ class Pass {
   Pruning pruning_;
   Network network_;
   Plan plan_;
-  std::optional<Program> program_;
+  Program program_;
   std::shared_ptr<Storage<double>> storage_;
   std::unique_ptr<Interpreter> interpreter_;
 };

@@ -29,8 +29,9 @@ double limit_for(double digits) { return digits * std::numbers::ln10; }
 std::vector<Accuracy> make_ladder(const Problem& problem, const Cutoffs& cutoffs) {
   std::vector<Accuracy> ladder;
   if (problem.has_migration()) {
-    for (double cutoff = cutoffs.with_migration; cutoff > 10 * kTightestMigration; cutoff /= 300) {
-      ladder.push_back({Precision::kDouble, -std::log(cutoff)});
+    double cutoff = cutoffs.with_migration;
+    while (cutoff > 10 * kTightestMigration) {
+      ladder.push_back({Precision::kDouble, -std::log(std::exchange(cutoff, cutoff / 300))});
     }
     ladder.push_back({Precision::kDouble, -std::log(kTightestMigration)});
     return ladder;

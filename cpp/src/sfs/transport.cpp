@@ -65,13 +65,13 @@ backend::MigrationStep TransportSolver::place(ModeSet set) {
           .kept = kept};
 }
 
-TransportSolver::TransportSolver(const Operation& operation, const Timeline& timeline,
-                                 const Pruning& pruning, std::string name,
+TransportSolver::TransportSolver(const Transport& layout, const backend::Nest& nest,
+                                 const Timeline& timeline, const Pruning& pruning, std::string name,
                                  const backend::Site& site)
     : site_(site), name_(std::move(name)) {
-  const Event& event = timeline.events[operation.event];
-  const Schedule& schedule = pruning.schedules.at(operation.event);
-  ModeSets sets(event, schedule, *operation.transport);
+  const Event& event = timeline.events[layout.event];
+  const Schedule& schedule = pruning.schedules.at(layout.event);
+  ModeSets sets(event, schedule, layout);
   shape_.demes = static_cast<int>(event.demes.size());
   shape_.step_count = static_cast<int>(sets.steps.size());
   shape_.rate_count = schedule.rate_count;
@@ -91,7 +91,7 @@ TransportSolver::TransportSolver(const Operation& operation, const Timeline& tim
   shape_.steps = place(std::move(steps));
   shape_.numbers = place(std::move(numbers));
 
-  std::vector<Job::Column> columns = list_columns(operation.nest);
+  std::vector<Job::Column> columns = list_columns(nest);
   shape_.column_count = std::ssize(columns);
   shape_.columns = place(std::move(columns));
 }

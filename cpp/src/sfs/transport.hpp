@@ -15,8 +15,8 @@ namespace driftfit::sfs {
 class TransportSolver {
  public:
   /// `name` describes the event in errors.
-  TransportSolver(const Operation& operation, const Timeline& timeline, const Pruning& pruning,
-                  std::string name, const backend::Site& site);
+  TransportSolver(const Transport& layout, const backend::Nest& nest, const Timeline& timeline,
+                  const Pruning& pruning, std::string name, const backend::Site& site);
 
   void solve(const double* in, const double* rates, double* out, bool keep_stages);
 

@@ -37,7 +37,7 @@ test: $(VENV)/extra-test configure-tests
 	"$(BIN)/ctest" --test-dir $(TREE) --output-on-failure
 	"$(BIN)/pytest" -q $(ARGS)
 
-# The library alone, with no Python. Unoptimised, it builds in a fraction of the time.
+# The library alone, with no Python, and unoptimised to keep the build short.
 sanitize: $(VENV)/build-tools
 	"$(BIN)/cmake" -S . -B $(SANITIZED) -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Sanitize \
 	  -DDRIFTFIT_SANITIZE=ON -DDRIFTFIT_TESTS=ON -DDRIFTFIT_CUDA=OFF

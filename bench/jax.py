@@ -54,6 +54,15 @@ def measure(like, values, direct):
     return compiling, plain, statistics.median(second - first for first, second in pairs)
 
 
+def dispatch_alone(values):
+    """A jitted function with the same arguments and results, which computes next to nothing."""
+    jitted = jax.jit(jax.value_and_grad(lambda x: sum((v * v).sum() for v in jax.tree.leaves(x))))
+    arrays = jax.device_put(values)
+    return statistics.median(
+        elapsed(lambda: jitted(arrays)[0].block_until_ready()) for _ in range(300)
+    )
+
+
 def main():
     argparse.ArgumentParser(description=__doc__).parse_args()
     jax.config.update("jax_enable_x64", True)
@@ -62,10 +71,17 @@ def main():
         compiling, plain, overhead = measure(like, values, direct)
         missed |= compiling > MOST_COMPILE or overhead > MOST_OVERHEAD
         times = duration(compiling), duration(plain), f"{overhead * 1e6:.0f} µs"
-        rows.append([name, len(values), *times])
+        rows.append([name, len(values), *times, f"{dispatch_alone(values) * 1e6:.0f} µs"])
     print_table(
         "Value and gradient (targets: 0.5 s to the first result, then 50 µs more a call)",
-        ["problem", "parameters", "first call under jit", "direct call", "more under jit"],
+        [
+            "problem",
+            "parameters",
+            "first call under jit",
+            "direct call",
+            "more under jit",
+            "JAX alone",
+        ],
         rows,
     )
     return missed

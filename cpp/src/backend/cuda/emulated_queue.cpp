@@ -1,5 +1,6 @@
 #include <cstdlib>
 #include <cstring>
+#include <iterator>
 #include <stdexcept>
 
 #include "backend/cuda/queue.hpp"
@@ -77,9 +78,9 @@ void EmulatedQueue::launch(const Kernel& kernel, Grid grid) {
 
 void EmulatedQueue::check_inside(const void* memory, std::size_t bytes) const {
   const auto* const start = static_cast<const char*>(memory);
-  auto owner = allocations_.upper_bound(start);
+  const auto owner = std::make_reverse_iterator(allocations_.upper_bound(start));
   require<std::logic_error>(
-      owner != allocations_.begin() && (--owner, start + bytes <= owner->first + owner->second),
+      owner != allocations_.rend() && start + bytes <= owner->first + owner->second,
       "a copy or fill lies outside the device's memory");
 }
 

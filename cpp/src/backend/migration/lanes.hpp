@@ -11,7 +11,7 @@ namespace driftfit::backend {
 template <class Simd>
 struct Lanes {
   using Part = typename Simd::Part;
-  static constexpr int kWidth = sizeof(Part) / sizeof(double), kParts = kStages / kWidth;
+  static constexpr int kParts = sizeof(Stages) / sizeof(Part), kWidth = kStages / kParts;
   Part part[kParts];
 
   template <class Make>

@@ -69,16 +69,9 @@ TransportSolver::TransportSolver(const Transport& layout, const backend::Nest& n
                                  const Timeline& timeline, const Pruning& pruning, std::string name,
                                  const backend::Site& site)
     : site_(site), name_(std::move(name)) {
-<<<<<<< Updated upstream
   const Event& event = timeline.events[layout.event];
   const Schedule& schedule = pruning.schedules.at(layout.event);
   ModeSets sets(event, schedule, layout);
-=======
-  const Event& event = timeline.events[operation.event];
-  const Schedule& schedule = pruning.schedules.at(operation.event);
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only a transport gets a solver
-  ModeSets sets(event, schedule, *operation.transport);
->>>>>>> Stashed changes
   shape_.demes = static_cast<int>(event.demes.size());
   shape_.step_count = static_cast<int>(sets.steps.size());
   shape_.rate_count = schedule.rate_count;

@@ -106,8 +106,9 @@ class Likelihood:
         observations: Observations | None = None,
         counts: Floats | None = None,
         threads: int | None = None,
+        tolerance: float | None = None,
     ) -> "Likelihood":
-        """A copy with other cells, counts or threads."""
+        """A copy with other cells, counts, threads or tolerance."""
         other = copy.copy(self)
         other.observations = observations or self.observations
         if counts is not None:
@@ -115,7 +116,9 @@ class Likelihood:
             cells, _, masked = other.observations
             other.observations = Observations(cells.take(seen), counts[seen], masked)
         if threads is not None:
-            other.options = replace(self.options, threads=threads)
+            other.options = replace(other.options, threads=threads)
+        if tolerance is not None:
+            other.options = replace(other.options, tolerance=tolerance)
         return other
 
     def identity(self) -> list[Any]:

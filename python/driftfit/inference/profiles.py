@@ -15,13 +15,15 @@ from driftfit.errors import InputError, LimitError, ModelError
 from driftfit.inference.curvature import Curvature
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.result import AGREEMENT, FitResult
-from driftfit.inference.scoring import climb
+from driftfit.inference.scoring import Threshold, climb
 from driftfit.inference.space import SearchSpace
 from driftfit.jobs import Arrays, Jobs, stop_if_cancelled
 from driftfit.model.options import not_among
 
 _REACH = 3.0  # standard errors to each side, in a grid that the user did not choose
 _NEAR_THE_END = 0.03  # a miss from which one more secant finds an interval's end
+_PRECISION = 0.002  # of a refit, as a share of the drop at an interval's end
+_ROUGHEST = 1e-4  # the engine's tolerance in the refits of a small data set
 _FIRST_STEP = 1.0
 _LONGEST_STEP = 4.0
 _MOST_REFITS = 30
@@ -89,7 +91,9 @@ def profile_intervals(
         for name in names
         for sign in (-1, 1)
     ]
-    like = fit.likelihood.variant(threads=jobs.threads_per_piece(len(sides)))
+    like = fit.likelihood.variant(
+        threads=jobs.threads_per_piece(len(sides)), tolerance=_refit_tolerance(fit.likelihood)
+    )
     found = jobs.run(
         partial(_interval_end, like, fit.held, fit.x, fit.loglik),
         sides,
@@ -100,6 +104,12 @@ def profile_intervals(
     intervals = {name: (ends[2 * i], ends[2 * i + 1]) for i, name in enumerate(names)}
     peak = max(found, key=lambda end: float(end["highest"]))
     return intervals, peak["at"] if peak["highest"] > fit.loglik + AGREEMENT else None
+
+
+def _refit_tolerance(like: Likelihood) -> float | None:
+    """An error in the spectrum moves the log-likelihood in proportion to the number of SNPs."""
+    rough = min(_ROUGHEST, 0.5 / float(like.observations.counts.sum()))
+    return rough if like.options.tolerance is None and rough > _ROUGHEST / 10 else None
 
 
 @dataclass(frozen=True)
@@ -127,11 +137,10 @@ def _interval_end(
     distance = min(max(side.guess / space.slope(center)[column], 1e-6), _FIRST_STEP, room)
     inside, outside, highest = [_Point(0.0, -1.0, best)], None, (top, best)
     last, retries = inside[0], 0
+    threshold = Threshold(top - side.drop, _PRECISION * side.drop, top - 10 * side.drop)
     for _ in range(_MOST_REFITS if room > 0 else 0):
         pinned = {side.name: space.to_x(center + distance * axis)[index]}
-        loglik, x = _refit(
-            like, held, _start(space, inside, distance), pinned, top - 10 * side.drop
-        )
+        loglik, x = _refit(like, held, _start(space, inside, distance), pinned, threshold)
         highest = (loglik, x) if loglik > highest[0] else highest
         before, last = last, _Point(distance, math.sqrt(max(top - loglik, 0) / side.drop) - 1, x)
         if last.miss >= 0:
@@ -183,11 +192,11 @@ def _refit(
     held: dict[str, str],
     start: Floats,
     pinned: dict[str, float],
-    hopeless: float = -math.inf,
+    threshold: Threshold | None = None,
 ) -> tuple[float, Floats]:
     x = start.copy()
     x[[like.names.index(name) for name in pinned]] = list(pinned.values())
-    result = climb(like, SearchSpace(like, [*held, *pinned], x), x, hopeless=hopeless)
+    result = climb(like, SearchSpace(like, [*held, *pinned], x), x, threshold=threshold)
     return result.loglik, result.x
 
 

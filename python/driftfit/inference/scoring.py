@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -19,11 +19,23 @@ if TYPE_CHECKING:
 MAX_ITERATIONS = 300
 _DONE = 1e-4  # the gain in log-likelihood that is not worth a step
 _NEARLY_DONE = 0.02  # the promised gain that may be left when no step delivers it
+_SHARE_OF_GAP = 0.02  # to a threshold, which is not worth a step either
 _FLOOR_MATTERS = 0.01
 _MAX_RADIUS = 3.0
 _GOOD_SHARE = 0.6  # of the expected gain, which earns a step a wider radius
 _BENDS = 2
 _SHORT_STEP = 0.3  # over which the curvature is taken to be constant
+
+
+class Threshold(NamedTuple):
+    """For a climb that is only asked how its top compares with `loglik`."""
+
+    loglik: float
+    precision: float  # the gain that matters next to it
+    hopeless: float  # below this a value keeps its floor, as an exact one can be very slow
+
+    def negligible_gain(self, loglik: float) -> float:
+        return max(self.precision, _SHARE_OF_GAP * abs(loglik - self.loglik))
 
 
 @dataclass(frozen=True)
@@ -51,19 +63,16 @@ def climb(
     start: Floats,
     *,
     max_iterations: int = MAX_ITERATIONS,
-    hopeless: float = -math.inf,
+    threshold: Threshold | None = None,
 ) -> Climb:
-    """Search with a floor under rare cells, and go on without it if the answer rests on it.
-
-    A climb that ends below `hopeless` keeps its floored value, as an exact one can be very slow.
-    """
+    """Search with a floor under rare cells, and go on without it if the answer rests on it."""
     u = space.nearest_allowed(space.to_u(start))
     if u is None:
         return Climb(start, -math.inf, False, 0, "no values obey all bounds and constraints")
-    search = _Search(like, space, u)
+    search = _Search(like, space, u, threshold)
     try:
         problem = search.run(max_iterations, floor=True)
-        if search.loglik < hopeless:
+        if threshold and search.loglik < threshold.hopeless:
             return Climb(space.to_x(search.u), search.loglik, False, search.iterations, "hopeless")
         end = like.native.evaluate(space.to_x(search.u))
         if not problem and abs(end.loglik - search.loglik) > _FLOOR_MATTERS:
@@ -76,8 +85,10 @@ def climb(
 
 
 class _Search:
-    def __init__(self, like: Likelihood, space: SearchSpace, u: Floats) -> None:
-        self._native, self._space = like.native, space
+    def __init__(
+        self, like: Likelihood, space: SearchSpace, u: Floats, threshold: Threshold | None
+    ) -> None:
+        self._native, self._space, self._threshold = like.native, space, threshold
         self.u = u
         self.iterations = 0
 
@@ -96,7 +107,8 @@ class _Search:
             history.append(self.loglik)
             promised = self._promised_gain(self._space.allowed)
             crawling = len(history) > 10 and self.loglik - history[-11] < 10 * _DONE
-            if promised < _DONE or (crawling and promised < _NEARLY_DONE):
+            done = self._threshold.negligible_gain(self.loglik) if self._threshold else _DONE
+            if promised < done or (crawling and promised < _NEARLY_DONE):
                 break
             if self.iterations >= max_iterations:
                 return f"it was still climbing after {max_iterations} iterations"

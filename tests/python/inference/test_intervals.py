@@ -126,3 +126,14 @@ def test_godambe_errors_match_those_published_by_dadi(test_data):
     assert {name: fit.standard_errors[name] for name in published} == pytest.approx(
         published, rel=0.1
     )
+
+
+def test_the_ends_of_profile_intervals_lie_on_the_fully_refitted_profile():
+    data = driftfit.read_sfs(examples.DATA).project([4, 4])
+    data = data.replace(counts=data.counts / 20, blocks=None)
+    fit = driftfit.fit("migration+symmetric", data, starts=1, intervals="profile")
+    for name in ("N_North", "N_South"):
+        ends = [end for end in fit.intervals[name] if 0 < end < math.inf]
+        profile = driftfit.surface(fit, name, grids=[ends], profile=True)
+        assert ends
+        assert fit.loglik - profile.loglik == pytest.approx(3.8415 / 2, abs=0.05)

@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import re
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_names,
         metavar="A,B",
         help="the axes to keep, in order; or names for a file that has none",
+    )
+    add(
+        "--rename",
+        type=_renaming,
+        metavar="OLD=NEW,...",
+        help="give populations the names of the model's demes; other options use the old names",
     )
     add(
         "--project",
@@ -102,6 +109,20 @@ def load(args: argparse.Namespace, paths: Sequence[str], **overrides: Any) -> "S
     return read_data(paths, **({"progress": True} | _given(args, ReadOptions) | overrides))
 
 
+def warn_if_filtered(spectrum: "Spectrum") -> None:
+    """A cut on allele frequency is common, and a fit would take it for history."""
+    cells, counts, masked = spectrum.observations()
+    derived = cells.derived.sum(axis=1)
+    singletons, doubletons = counts[derived == 1].sum(), counts[derived == 2].sum()
+    plenty = counts.sum() >= 1000 and sum(spectrum.sizes) >= 10
+    if plenty and not len(masked.derived) and singletons <= doubletons / 2:
+        warnings.warn(
+            f"there are {singletons:,.0f} singletons to {doubletons:,.0f} doubletons; if rare "
+            "alleles were filtered out, mask them too: --mask singletons, or --mask minor:K",
+            stacklevel=1,
+        )
+
+
 def _given(args: argparse.Namespace, options: type[Any]) -> dict[str, Any]:
     values = {field.name: getattr(args, field.name, None) for field in dataclasses.fields(options)}
     return {name: value for name, value in values.items() if value is not None}
@@ -109,6 +130,14 @@ def _given(args: argparse.Namespace, options: type[Any]) -> dict[str, Any]:
 
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
+
+
+def _renaming(text: str) -> dict[str, str]:
+    pairs = [re.fullmatch(r"(.*\S)\s*=\s*(.+)", item) for item in _names(text)]
+    names = {pair[1]: pair[2] for pair in pairs if pair}
+    if len(names) < len(pairs):
+        raise argparse.ArgumentTypeError(f"expected pairs like YRI=AFR,CEU=EUR, not {text!r}")
+    return names
 
 
 def _sizes(text: str) -> dict[str, int] | list[int]:

@@ -11,8 +11,9 @@ from driftfit.errors import InputError
 from driftfit.files import check_output
 
 if TYPE_CHECKING:
-    from driftfit import FitResult, Spectrum
+    from driftfit import FitResult, Model, Spectrum
     from driftfit.jobs import Jobs
+    from driftfit.model.document import GraphLike
 
 NOT_CONVERGED = 1
 MODEL_HELP = (
@@ -52,6 +53,12 @@ def add_fitting(parser: argparse.ArgumentParser) -> None:
         help="per site and generation; with a sequence length, sizes and times are absolute",
     )
     group.add_argument(
+        "--generation-time",
+        type=float,
+        metavar="YEARS",
+        help="puts the times of a ready-made model in years",
+    )
+    group.add_argument(
         "--misidentification",
         default="0",
         metavar="SHARE|fit",
@@ -68,6 +75,28 @@ def add_fitting(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--max-iterations", type=int, default=300, metavar="N", help="of one start")
     group.add_argument("--seed", type=int, default=0, help="default: 0")
+
+
+def graph(path: str) -> "GraphLike":
+    """A demes file, or the fitted model in a saved fit."""
+    from driftfit.inference.storage import is_saved_fit, load_fit
+
+    return load_fit(path).graph if is_saved_fit(path) else path
+
+
+def model(source: str, params: str | None, data: "Spectrum", args: argparse.Namespace) -> "Model":
+    """The model to fit: a demes file, or a ready-made one."""
+    from driftfit.inference.storage import is_saved_fit
+    from driftfit.model.ready_made import open_model
+
+    if is_saved_fit(source):
+        raise InputError(
+            f"{source}: is a saved fit or a spectrum, not a model; "
+            "to go on from a fit, give the YAML that -o wrote"
+        )
+    return open_model(
+        source, data, params, mutation_rate=args.mutation_rate, generation_time=args.generation_time
+    )
 
 
 def engine_options(args: argparse.Namespace) -> dict[str, Any]:
@@ -100,7 +129,9 @@ def _replicates(path: str, args: argparse.Namespace, data: "Spectrum") -> list["
     from driftfit.data import read_replicates
 
     project = list(data.sizes) if args.project == "auto" else args.project
-    found = read_replicates(path, populations=args.populations, project=project, sizes=args.sizes)
+    found = read_replicates(
+        path, populations=args.populations, project=project, sizes=args.sizes, rename=args.rename
+    )
     try:
         return [data.conform(replicate) for replicate in found]
     except InputError as error:

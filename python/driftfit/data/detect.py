@@ -22,7 +22,7 @@ _COMPANIONS = (".bim", ".fam", ".map", ".snp", ".ind", ".pedsnp", ".pedind")
 
 class Format(Enum):
     FS = ".fs"
-    TABLE = "sparse table"
+    TABLE = "table"
     FASTSIMCOAL = ".obs"
     ANGSD = "realSFS"
     MOMI = "momi2"
@@ -70,6 +70,11 @@ def detect(path: PathLike) -> tuple[PathLike, Format]:
     suffix = Path(os.fspath(path).removesuffix(".gz")).suffix.lower()
     if suffix in (".xlsx", ".xls", ".ods"):
         raise InputError(f"{path}: is a spreadsheet; save it as CSV")
+    if suffix in (".yaml", ".yml"):
+        raise InputError(
+            f"{path}: is YAML, not data; a model comes before the data, and a parameter file "
+            "goes with --params"
+        )
     if start.startswith(b"PK\x03\x04"):  # tszip's files are zip archives too
         return path, Format.NATIVE if b".npy" in start[:100] else Format.TREES
     if suffix in _COMPANIONS:

@@ -51,6 +51,7 @@ class ReadOptions(SiteOptions):
     """Everything that `read_data` takes."""
 
     populations: Sequence[str] | None = None  # selects and orders axes, or names unnamed ones
+    rename: Mapping[str, str] | None = None  # applied last: see `Spectrum.rename`
     project: Sizes | Literal["auto"] | None = None
     fold: bool = False
     mask: Sequence[str] = ()  # rules: see `Spectrum.mask`

@@ -111,7 +111,8 @@ def _detect_all(paths: Paths) -> list[tuple[PathLike, Format]]:
         raise InputError(f"a file is given twice: {listed(path for path, _ in files)}")
     if len({Format.VCF if kind is Format.BCF else kind for _, kind in files}) > 1:
         kinds = listed(f"{path} ({kind.value})" for path, kind in files)
-        raise InputError(f"the files must all be of one format: {kinds}")
+        hint = "; a popmap goes with --popmap" * any(kind is Format.TABLE for _, kind in files)
+        raise InputError(f"the files must all be of one format: {kinds}{hint}")
     return files
 
 
@@ -126,12 +127,16 @@ def _read_spectra(path: PathLike, kind: Format, options: ReadOptions) -> list[Sp
         raise InputError(f"{path}: holds genotypes, not spectra")
     # A row of whole numbers looks like the header of an old .fs file.
     bare_rows = kind is Format.ANGSD or (kind is Format.FS and bool(options.sizes))
-    if unused := options.site_flags_given() + ["--sizes"] * bool(options.sizes and not bare_rows):
-        raise InputError(f"{path}: is a spectrum, so these do not apply: {listed(unused)}")
     with naming(path):
         if bare_rows:
-            return angsd.read(path, options.sizes)
-        return fastsimcoal.read(path) if kind is Format.FASTSIMCOAL else [_READERS[kind](path)]
+            spectra = angsd.read(path, options.sizes)
+        else:
+            spectra = (
+                fastsimcoal.read(path) if kind is Format.FASTSIMCOAL else [_READERS[kind](path)]
+            )
+    if unused := options.site_flags_given() + ["--sizes"] * bool(options.sizes and not bare_rows):
+        raise InputError(f"{path}: is a spectrum, so these do not apply: {listed(unused)}")
+    return spectra
 
 
 def _one_of(path: PathLike, spectra: list[Spectrum], options: ReadOptions) -> Spectrum:
@@ -186,7 +191,7 @@ def _choose(path: PathLike, spectrum: Spectrum, options: ReadOptions) -> Spectru
 
 
 def _finish(spectrum: Spectrum, options: ReadOptions) -> Spectrum:
-    """Fold, project and mask, in that order."""
+    """Fold, project, mask and rename, in that order."""
     if options.fold:
         spectrum = spectrum.fold()
     sizes = options.project
@@ -201,4 +206,4 @@ def _finish(spectrum: Spectrum, options: ReadOptions) -> Spectrum:
         spectrum = spectrum.project(sizes)
     for rule in options.mask:
         spectrum = spectrum.mask(rule)
-    return spectrum
+    return spectrum.rename(options.rename) if options.rename else spectrum

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from driftfit.data import canonical, masks, projection, statistics
-from driftfit.data.axes import parse_axis_name
+from driftfit.data.axes import axis_name, parse_axis_name
 from driftfit.data.cells import Cells, Flags, Floats, Integers, distinct_rows
 from driftfit.data.ledger import Ledger
 from driftfit.data.text import listed, suggestion
@@ -190,6 +190,17 @@ class Spectrum:
         if not arguments.pop("named"):
             arguments["populations"] = None
         return Spectrum(**(arguments | changes))
+
+    def rename(self, names: Mapping[str, str]) -> Spectrum:
+        """Give populations new names. Each axis keeps its sample time."""
+        for old in sorted(names.keys() - self.demes):
+            self.axis(old)
+        axes = zip(self.populations, self.demes, self.sample_times, strict=True)
+        renamed = [
+            axis_name(names[deme], time) if deme in names else names.get(name, name)
+            for name, deme, time in axes
+        ]
+        return self.replace(populations=renamed)
 
     def fold(self) -> Spectrum:
         """Count minor alleles. A cell is masked if it or its mirror image was."""

@@ -26,10 +26,11 @@ from driftfit.inference.space import SearchSpace
 from driftfit.jobs import Arrays, Jobs
 from driftfit.model.document import GraphLike
 from driftfit.model.model import Model, Values
-from driftfit.model.ready_made import open_model
+from driftfit.model.ready_made import open_model, watterson_size
 
 _ROUND = 8  # starts, by default
 _MAX_ROUNDS = 4
+_IMPLAUSIBLE_SIZE = 0.1  # diploids
 
 
 def fit(
@@ -87,6 +88,7 @@ def fit(
         threads=threads,
         device=device,
     )
+    _check_mutations(like)
     given = _checked_bootstraps(data, bootstraps)
     check_request(like, intervals, level, replicates, recombination_rate)
     like.plan()  # a model past the budget is refused now, not once for each start
@@ -156,6 +158,24 @@ def _check_search(starts: int | None, spread: float, seed: int, max_iterations: 
         raise InputError("the seed and the number of iterations must not be negative")
 
 
+def _check_mutations(like: Likelihood) -> None:
+    """Catch a rate or length in the wrong unit. A length of 1 makes the rate that of the genome."""
+    mutations, length = like.mutations_per_generation, like.sequence_length
+    if mutations is None or length is None:
+        return
+    sites = float(like.observations.counts.sum())
+    if 1 < length < sites:
+        raise InputError(
+            f"the data has {sites:,.0f} SNPs, more than its sequence length of {length:,.0f}; "
+            "the length counts base pairs, variable or not"
+        )
+    if watterson_size(sites, sum(like.data.sizes), mutations) < _IMPLAUSIBLE_SIZE:
+        raise InputError(
+            f"a mutation rate of {like.mutation_rate:g} on {length:g} sites would give far more "
+            f"than the data's {sites:,.0f} SNPs even in a population of one; check both numbers"
+        )
+
+
 def _checked_bootstraps(data: Spectrum, given: Sequence[Spectrum] | None) -> tuple[Spectrum, ...]:
     spectra = () if given is None else tuple(given)
     if len(spectra) == 1 or not all(isinstance(spectrum, Spectrum) for spectrum in spectra):
@@ -163,7 +183,10 @@ def _checked_bootstraps(data: Spectrum, given: Sequence[Spectrum] | None) -> tup
     spectra = tuple(map(data.conform, spectra))
     if spectra:
         cells, counts, _ = data.observations()
-        ratio = np.mean([spectrum.counts_on(cells).sum() for spectrum in spectra]) / counts.sum()
+        rows = np.array([spectrum.counts_on(cells) for spectrum in spectra])
+        if np.all(rows == rows[0]):
+            raise InputError("the bootstrap spectra are all the same, so they measure nothing")
+        ratio = rows.sum(axis=1).mean() / counts.sum()
         if not 2 / 3 < ratio < 3 / 2:
             raise InputError(
                 f"the bootstrap spectra hold {ratio:.2g} times the data's SNPs, "

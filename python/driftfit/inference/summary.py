@@ -96,6 +96,11 @@ def verdict(fit: FitResult) -> list[str]:
             f"{number(fit.params[name])}; sizes and times scale with it, and rates inversely."
         )
     if fit.likelihood.mutation_rate is None:
+        if SCALE not in fit.held.values():
+            lines.append(
+                "With no mutation rate, the scale of all sizes, times and rates rests on those "
+                "that are fixed, the ages of samples included."
+            )
         lines.append(f"The best theta (4 N mu L, for the root's size) is {number(fit.theta)}.")
     return lines + _interval_notes(fit)
 

@@ -1,6 +1,7 @@
 """Parameter files: the inference options of moments, read strictly."""
 
 import math
+import warnings
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -28,7 +29,13 @@ class OptionsReader:
         self._document = document
         self._history = History(document, {})
         self._where = label
-        self._mapping(options, ("parameters", "constraints", "description"), ("parameters",))
+        self._mapping(options, ("parameters", "constraints", "description", "uL"), ("parameters",))
+        if "uL" in options:
+            warnings.warn(
+                f"{label}: uL is not read from this file, as in moments; to set it, give a "
+                "mutation rate and a sequence length",
+                stacklevel=3,
+            )
         self.parameters: list[Parameter] = []
         for position, entry in enumerate(self._list(options["parameters"], "parameters")):
             name = entry.get("name") if isinstance(entry, Mapping) else None

@@ -25,11 +25,12 @@ def ready_made(
     *,
     mutation_rate: float | None = None,
     sequence_length: float | None = None,
+    generation_time: float | None = None,
 ) -> Model:
     """A model such as "secondary-contact+growth" for the data's populations, with all of it free.
 
     Three populations A, B, C are related as (A, (B, C)); under "admixture", C descends from both A
-    and B. A mutation rate only sets the initial sizes.
+    and B. A mutation rate only sets the initial sizes. With `generation_time`, times are in years.
     """
     history, *variants = _words(name)
     if history not in HISTORIES:
@@ -43,6 +44,12 @@ def ready_made(
         )
     if "symmetric" in variants and history in ("isolation", "admixture"):
         raise InputError(f"{name}: {history} has no migration to make symmetric")
+    for leaf in (leaf for leaf in leaves if not leaf.isidentifier()):
+        raise InputError(
+            f"the population {leaf!r} cannot name a deme: give it a name of letters, digits and _ "
+            "that starts with a letter, as with --rename OLD=NEW"
+        )
+    units = _time_units(data, generation_time)
     size = _SIZE
     length = sequence_length or data.sequence_length
     if (
@@ -54,8 +61,11 @@ def ready_made(
         size = watterson_size(data.segregating_sites, sum(data.sizes), mutation_rate * length)
         size = float(f"{size:.2g}")
     oldest_sample = max(time or 0 for time in data.sample_times)
-    document = _Builder(leaves, size, max(size / 10, 2 * oldest_sample), variants).build(history)
-    return Model({"description": name, "time_units": "generations"} | document)
+    generation = generation_time or 1
+    if data.time_units == "generations":
+        oldest_sample *= generation
+    builder = _Builder(leaves, size, max(generation * size / 10, 2 * oldest_sample), variants)
+    return Model({"description": name} | units | builder.build(history))
 
 
 def open_model(
@@ -65,16 +75,32 @@ def open_model(
     *,
     mutation_rate: float | None = None,
     sequence_length: float | None = None,
+    generation_time: float | None = None,
 ) -> Model:
     """The model in a file or graph; or, with no such file, the ready-made one of that name."""
-    if not isinstance(source, str) or Path(source).is_file():
-        return Model(source, params)
-    if _words(source)[0] not in HISTORIES:
-        if Path(source).suffix or "/" in source:
-            return Model(source, params)
+    if is_ready_made(source):
+        model = ready_made(
+            str(source),
+            data,
+            mutation_rate=mutation_rate,
+            sequence_length=sequence_length,
+            generation_time=generation_time,
+        )
+        return model if params is None else Model(model.document, params)
+    if isinstance(source, str) and not (Path(source).is_file() or {".", "/"} & set(source)):
         raise InputError(f"no such file, and {not_among(source, HISTORIES, 'ready-made model')}")
-    model = ready_made(source, data, mutation_rate=mutation_rate, sequence_length=sequence_length)
-    return model if params is None else Model(model.document, params)
+    model = Model(source, params)
+    if generation_time not in (None, model.document.get("generation_time")):
+        raise InputError(
+            f"{source}: only a ready-made model takes a generation time; "
+            "in a file, write time_units: years and generation_time"
+        )
+    return model
+
+
+def is_ready_made(source: GraphLike) -> bool:
+    """Whether this names a ready-made model, and no file."""
+    return isinstance(source, str) and _words(source)[0] in HISTORIES and not Path(source).is_file()
 
 
 def watterson_size(sites: float, chromosomes: int, mutations_per_generation: float) -> float:
@@ -82,8 +108,21 @@ def watterson_size(sites: float, chromosomes: int, mutations_per_generation: flo
     return sites / (4 * mutations_per_generation * (math.log(chromosomes) + 0.577))
 
 
+def _time_units(data: Spectrum, generation_time: float | None) -> Document:
+    if generation_time is not None:
+        if not 0 < generation_time < math.inf:
+            raise InputError(f"the generation time must be positive, not {generation_time}")
+        return {"time_units": "years", "generation_time": generation_time}
+    if data.time_units == "years" and any(data.sample_times):
+        raise InputError(
+            "the samples are dated in years, so the years per generation are needed: "
+            "--generation-time, or ready_made(..., generation_time=) in Python"
+        )
+    return {"time_units": "generations"}
+
+
 def _words(name: str) -> list[str]:
-    first, *rest = name.lower().replace("_", "-").split("+")
+    first, *rest = ("-".join(word.split()) for word in name.lower().replace("_", "-").split("+"))
     return [_ALIASES.get(first, first), *rest]
 
 

@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 from driftfit.data.axes import axis_name, parse_axis_name
-from driftfit.data.spectrum import Spectrum
+from driftfit.data.spectrum import TIME_UNITS, Spectrum
 from driftfit.errors import InputError
 from driftfit.model.history import Affine, History
 from driftfit.model.model import Model
@@ -48,9 +48,16 @@ def parse_samples(model: Model, sizes: SampleSizes) -> tuple[Sample, ...]:
     return tuple(samples)
 
 
+def time_units_of(model: Model, samples: Sequence[Sample]) -> str | None:
+    """What a spectrum of these samples should record as the unit of their times."""
+    is_dated = any(sample.time for sample in samples)
+    return model.time_units if is_dated and model.time_units in TIME_UNITS else None
+
+
 def samples_of(model: Model, data: Spectrum) -> tuple[Sample, ...]:
     """The samples behind a spectrum, with their times in the model's units."""
-    if not data.named:
+    living = [name for name, deme in model.history.demes.items() if deme.end_time == Affine(0.0)]
+    if not data.named and tuple(living) != data.populations:
         raise InputError(
             "the spectrum does not name its axes; give them the names of demes, in order, "
             f"with --populations (the model has {', '.join(model.history.demes)})"
@@ -58,6 +65,11 @@ def samples_of(model: Model, data: Spectrum) -> tuple[Sample, ...]:
     samples = []
     for name, size in zip(data.populations, data.sizes, strict=True):
         deme, time = _deme_and_time(model, name)
+        if deme not in model.history.demes:
+            raise InputError(
+                f"the model has {not_among(deme, model.history.demes, 'deme')}; choose the data's "
+                f"populations with --populations, or match them with --rename {deme}=DEME"
+            )
         if time and data.time_units == "generations":
             time *= model.history.generation_time
         elif time and data.time_units not in (None, model.time_units):

@@ -15,7 +15,7 @@ from driftfit.extras import require
 from driftfit.files import PathLike, atomic_output
 from driftfit.model.document import GraphLike
 from driftfit.model.model import Model
-from driftfit.model.samples import SampleSizes, parse_samples
+from driftfit.model.samples import SampleSizes, parse_samples, time_units_of
 
 if TYPE_CHECKING:
     import tskit
@@ -40,6 +40,7 @@ class Simulation:
     ) -> None:
         self.model = graph if isinstance(graph, Model) else Model(graph, {"parameters": []})
         self.samples = parse_samples(self.model, samples)
+        self.time_units = time_units_of(self.model, self.samples)
         if not (0 < mutation_rate < 1 and 0 <= recombination_rate < 1):
             raise InputError("the mutation and recombination rates are per site, from 0 to 1")
         if not 1 <= chromosomes <= sequence_length < math.inf:
@@ -103,6 +104,7 @@ class Simulation:
             sizes,
             np.array(configs, dtype=np.int64),
             ones,
+            time_units=self.time_units,
             sequence_length=float(self.lengths.sum()),
             blocks=csr_array((ones, (block, np.arange(len(ones)))), shape=shape),
         )
@@ -110,7 +112,7 @@ class Simulation:
     def write_vcf(self, path: PathLike, popmap: PathLike) -> None:
         """REF and the AA tag are the ancestral allele. A name that ends in .gz is compressed."""
         people = [
-            (f"{sample.name}_{k // 2 + 1}", sample.name, min(2, sample.size - k))
+            (f"{sample.name}_{k // 2 + 1}", sample, min(2, sample.size - k))
             for sample in self.samples
             for k in range(0, sample.size, 2)
         ]
@@ -126,8 +128,12 @@ class Simulation:
                     old, new = variant.alleles
                     fields = f"{number}\t{position}\t.\t{old}\t{new}\t.\tPASS\tAA={old}\tGT"
                     file.write(f"{fields}\t{calls.tobytes().decode()}\n")
+        rows = [[name, sample.name] for name, sample, _ in people]
+        if self.time_units:
+            rows = [["sample", "population", f"{self.time_units}_ago"]]
+            rows += [[name, sample.deme, repr(sample.time or 0)] for name, sample, _ in people]
         with atomic_output(popmap) as scratch:
-            scratch.write_text("".join(f"{name}\t{axis}\n" for name, axis, _ in people), "utf-8")
+            scratch.write_text("".join("\t".join(row) + "\n" for row in rows), "utf-8")
 
     def _vcf_header(self, names: list[str]) -> str:
         lines = [

@@ -82,6 +82,48 @@ def test_compare_takes_saved_fits_and_models_alike(run):
     assert fresh["tests"][0]["p"] < 1e-6
 
 
+def test_a_saved_fit_is_used_as_it_is(run):
+    run("fit isolation data.npz --project 4,4 --starts 1 --save a.fit -o a.yaml")
+    for option in ("--mask singletons", "--misidentification fit", "--data data.npz"):
+        assert "compared as they are" in run(f"compare a.fit a.fit {option}", 2)
+    assert "is a saved fit" in run("fit a.fit data.npz", 2)
+    samples = "--samples North=2,South=2"
+    assert run(f"expected a.fit {samples}") == run(f"expected a.yaml {samples}")
+
+
+def test_populations_can_take_the_names_of_demes(run):
+    options = "--project 4,4 --starts 1 --intervals none --json"
+    Path("other.yaml").write_text(Path("model.yaml").read_text().replace("North", "N"))
+    plain = json.loads(run(f"fit model.yaml data.npz {options}"))
+    renamed = json.loads(run(f"fit other.yaml data.npz --rename North=N {options}"))
+    assert renamed["params"]["N_N"] == plain["params"]["N_North"]
+    run("convert data.npz --rename North=South,South=North -o swapped.fs")
+    assert driftfit.read_sfs("swapped.fs").populations == ("South", "North")
+
+
+def test_a_ready_made_model_takes_samples_dated_in_years(run):
+    Path("years.yaml").write_text(
+        "{time_units: years, generation_time: 25, demes: ["
+        "{name: A, epochs: [{start_size: 5000}]}, "
+        "{name: B, ancestors: [A], start_time: 50000, epochs: [{start_size: 2000}]}]}"
+    )
+    scale = "--mutation-rate 1e-8 --sequence-length 1e8"
+    run(f"expected years.yaml --samples A=4,B=4,B@20000=2 {scale} -o e.fs")
+    assert "--generation-time" in run("fit isolation e.fs", 2)
+    fit = "fit isolation e.fs --generation-time 25 --starts 1"
+    estimates = json.loads(run(f"{fit} {scale} --json"))["params"]
+    assert estimates["T_ancestral_split"] == pytest.approx(50_000, rel=1e-2)
+    assert "the ages of samples" in run(fit)
+
+
+def test_a_fit_warns_of_a_spectrum_without_rare_alleles(run, capsys):
+    data = driftfit.read_sfs("data.npz")
+    counts = data.counts * (data.configs.sum(axis=1) > 1)
+    driftfit.write_sfs(data.replace(counts=counts, blocks=None), "cut.fs")
+    assert main(["fit", "isolation", "cut.fs", "--plan"]) == 0
+    assert "--mask singletons" in capsys.readouterr().err
+
+
 def test_expected_prints_and_writes_the_same_numbers(run):
     dense = driftfit.expected_sfs("truth.yaml", {"North": 2, "South": 1})
     rows = np.loadtxt(run("expected truth.yaml --samples North=2,South=1").splitlines()[1:])
@@ -120,6 +162,16 @@ def test_the_report_names_the_command_that_made_the_fit(run):
         ("fit migraton data.npz", "did you mean migration"),
         ("fit migration data.npz --fix N_North=many", "'many' is not a number"),
         ("fit migration data.npz --memory 1e-7", "memory budget"),
+        ("fit data.npz migration", "first: driftfit fit migration data.npz"),
+        ("fit data.npz model.yaml", "a model comes before the data"),
+        ("fit model.yaml data.npz params.yaml", "goes with --params"),
+        ("fit model.yaml data.npz --generation-time 29", "only a ready-made model"),
+        ("fit model.yaml data.npz --rename North=N", "--rename N=DEME"),
+        ("fit isolation data.npz --rename Nort=N", "did you mean North"),
+        ("fit isolation data.npz --rename North=1", "'1' cannot name a deme"),
+        ("fit isolation data.npz --mutation-rate 1.25e8", "check both numbers"),
+        ("fit isolation data.npz --mutation-rate 1e-8 --sequence-length 10", "base pairs"),
+        ("fit isolation data.npz --bootstraps data.npz data.npz", "all the same"),
         ("compare isolation migration", "give --data"),
         ("report data.npz -o a.html", "data.npz: not a fit"),
         ("expected truth.yaml --samples North", "as in North=20"),

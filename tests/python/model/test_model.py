@@ -200,3 +200,8 @@ def test_moments_own_option_files_are_read(test_data):
     model = Model(folder / "msl_initial_model.yaml", folder / "msl_options.yaml")
     assert model.initial == {"T1": 350000, "T2": 20000, "Ne": 10000, "NA": 25000, "NF": 60000}
     assert model.constraints == (("T1", "T2"),)
+
+
+def test_a_parameter_file_may_carry_the_ul_that_moments_leaves_unread():
+    with pytest.warns(UserWarning, match="uL is not read"):
+        assert Model(examples.MODEL, {"uL": 0.36, "parameters": []}).names == ()

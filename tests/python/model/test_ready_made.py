@@ -1,6 +1,6 @@
 import pytest
 
-from driftfit import Spectrum, ready_made
+from driftfit import Likelihood, Spectrum, ready_made
 from driftfit.errors import InputError
 from driftfit.model.ready_made import HISTORIES, open_model
 
@@ -23,6 +23,7 @@ def test_each_is_a_valid_graph_with_the_samples_alive(history, variants, names):
     ("name", "extra"),
     [
         ("isolation", set()),
+        ("Isolation with migration", {"m_A_to_B", "m_B_to_A"}),
         ("IM", {"m_A_to_B", "m_B_to_A"}),
         ("migration+symmetric", {"m_A_B"}),
         ("secondary_contact+symmetric", {"m_A_B", "T_m_A_B_start"}),
@@ -33,6 +34,12 @@ def test_each_is_a_valid_graph_with_the_samples_alive(history, variants, names):
 def test_their_parameters(name, extra):
     common = {"N_ancestral", "N_A", "N_B", "T_ancestral_split"}
     assert set(ready_made(name, data("A", "B")).names) == common | extra
+
+
+def test_the_axes_need_no_names():
+    unnamed, named = (Spectrum(names, [4, 6], [[1, 2]], [10]) for names in (None, ["A", "B"]))
+    first, second = (Likelihood(ready_made("migration", d), d).value() for d in (unnamed, named))
+    assert first == second
 
 
 def test_one_population_can_grow():

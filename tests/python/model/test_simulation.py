@@ -25,6 +25,7 @@ def test_the_vcf_holds_the_same_sites_as_the_spectrum(tmp_path):
     read = driftfit.read_vcf(tmp_path / "a.vcf.gz", tmp_path / "a.popmap")
     spectrum = simulation.spectrum()
     assert read.populations == spectrum.populations == ("North", "South_sampled_800_0")
+    assert read.time_units == spectrum.time_units == "generations"
     assert np.array_equal(read.to_numpy(), spectrum.to_numpy())
 
 

@@ -29,7 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import driftfit
     from driftfit.inference.storage import is_saved_fit
-    from driftfit.model.ready_made import open_model
 
     params = args.params or ["-"] * len(args.models)
     if len(args.models) < 2 or len(params) != len(args.models):
@@ -38,21 +37,20 @@ def run(args: argparse.Namespace) -> int:
     if len(set(names)) < len(names):
         names = [f"{position}:{model}" for position, model in enumerate(args.models, 1)]
     sources = dict(zip(names, zip(args.models, params, strict=True), strict=True))
-    if args.data is None:
-        for path in args.models:
-            if not is_saved_fit(path):
-                raise InputError(f"{path}: not a saved fit; to fit a model first, give --data")
-        if args.params or args.bootstraps or args.mutation_rate:
-            raise InputError("saved fits are compared as they are; fit them again to change them")
+    unfitted = [model for model in args.models if not is_saved_fit(model)]
+    if unfitted and args.data is None:
+        raise InputError(f"{unfitted[0]}: not a saved fit; to fit a model first, give --data")
+    changed = [file for model, file in sources.values() if file != "-" and model not in unfitted]
+    if changed or (not unfitted and (args.data or _has_fitting_options(args))):
+        raise InputError("saved fits are compared as they are; fit them again to change them")
     fits = {
         name: driftfit.load_fit(path) for name, (path, _) in sources.items() if is_saved_fit(path)
     }
-    if args.data is not None:
+    if unfitted:
         data = data_options.load(args, args.data)
+        data_options.warn_if_filtered(data)
         models = {
-            name: open_model(
-                model, data, None if file == "-" else file, mutation_rate=args.mutation_rate
-            )
+            name: model_options.model(model, None if file == "-" else file, data, args)
             for name, (model, file) in sources.items()
             if name not in fits
         }
@@ -65,3 +63,12 @@ def run(args: argparse.Namespace) -> int:
     comparison = driftfit.compare(fits)
     print(json.dumps(comparison.to_dict(), indent=2) if args.json else comparison)
     return 0 if all(fit.converged for fit in fits.values()) else model_options.NOT_CONVERGED
+
+
+def _has_fitting_options(args: argparse.Namespace) -> bool:
+    parser = argparse.ArgumentParser()
+    model_options.add_fitting(parser)
+    data_options.add_arguments(parser)
+    return not all(
+        getattr(args, k) == default for k, default in vars(parser.parse_args([])).items()
+    )

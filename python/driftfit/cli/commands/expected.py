@@ -12,7 +12,7 @@ from driftfit.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a demes YAML file")
+    parser.add_argument("model", metavar="MODEL", help="a demes YAML file, or a saved fit")
     model_options.add_samples(parser, required=False)
     parser.add_argument(
         "--cells", metavar="SPECTRUM", help="instead of --samples: only this spectrum's cells"
@@ -35,13 +35,13 @@ def run(args: argparse.Namespace) -> int:
     import driftfit
     from driftfit.data.cells import Cells
     from driftfit.data.writing import output_suffix
-    from driftfit.model.samples import samples_of
+    from driftfit.model.samples import samples_of, time_units_of
 
     model_options.check_outputs([args.output], overwrite=args.force)
     if args.output:
         output_suffix(args.output)
     scale = _mutations_per_generation(args)
-    model = driftfit.Model(args.model, {"parameters": []})
+    model = driftfit.Model(model_options.graph(args.model), {"parameters": []})
     options = model_options.engine_options(args)
     if (args.samples is None) == (args.cells is None):
         raise InputError("give either --samples or --cells")
@@ -66,6 +66,7 @@ def run(args: argparse.Namespace) -> int:
         cells.derived,
         expectation.values().ravel() * scale,
         folded=fold,
+        time_units=time_units_of(model, expectation.samples),
         sequence_length=args.sequence_length,
     )
     if args.output:

@@ -7,6 +7,7 @@ import argparse
 import json
 
 from driftfit.cli import data_options, job_options, model_options
+from driftfit.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,14 +50,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import driftfit
     from driftfit.inference.summary import parameter_table
-    from driftfit.model.ready_made import open_model
+    from driftfit.model.ready_made import is_ready_made
 
     model_options.check_outputs([args.output, args.save], overwrite=args.force)
     fixed = model_options.assignments(args.fix, "--fix")
     values = {name: model_options.number(text, "--fix") for name, text in fixed.items() if text}
+    if is_ready_made(args.data[-1]):
+        raise InputError(f"the model comes first: driftfit fit {args.data[-1]} {args.model}")
     data = data_options.load(args, args.data)
-    model = open_model(args.model, data, args.params, mutation_rate=args.mutation_rate)
-    model = model.with_initial(values)
+    model = model_options.model(args.model, args.params, data, args).with_initial(values)
+    data_options.warn_if_filtered(data)
     if args.plan:
         like = driftfit.Likelihood(model, data, **model_options.likelihood_options(args))
         print(parameter_table(like, fixed), like.plan(), sep="\n\n")

@@ -81,14 +81,5 @@ def _warn_of_pitfalls(spectrum: "Spectrum") -> None:
     for deme in dict.fromkeys(spectrum.demes):
         if not deme.isidentifier():
             message = f"{deme!r} cannot name a deme in a model: use letters, digits and _"
-            warnings.warn(message + ", and start with a letter", stacklevel=1)
-    cells, counts, masked = spectrum.observations()
-    derived = cells.derived.sum(axis=1)
-    singletons, doubletons = counts[derived == 1].sum(), counts[derived == 2].sum()
-    plenty = counts.sum() >= 1000 and sum(spectrum.sizes) >= 10
-    if plenty and not len(masked.derived) and singletons <= doubletons / 2:
-        warnings.warn(
-            f"there are {singletons:,.0f} singletons to {doubletons:,.0f} doubletons; if rare "
-            "alleles were filtered out, mask them too: --mask singletons, or --mask minor:K",
-            stacklevel=1,
-        )
+            warnings.warn(message + ", and start with a letter; see --rename", stacklevel=1)
+    data_options.warn_if_filtered(spectrum)

@@ -36,7 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import driftfit
     from driftfit.data.writing import output_suffix
-    from driftfit.inference.storage import is_saved_fit
     from driftfit.model.simulation import Simulation
 
     name = args.output.lower().removesuffix(".gz")
@@ -48,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     if not (popmap or is_trees):
         output_suffix(args.output)
     simulation = Simulation(
-        driftfit.load_fit(args.model).graph if is_saved_fit(args.model) else args.model,
+        model_options.graph(args.model),
         model_options.sample_sizes(args),
         mutation_rate=args.mutation_rate,
         sequence_length=args.sequence_length,

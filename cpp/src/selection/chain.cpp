@@ -101,6 +101,9 @@ void Chain::forward(const Visit& visit) const {
   for (std::size_t k = 0; k < timeline_.stretches.size(); ++k) {
     execution_.check_interrupt();
     const Stretch& stretch = timeline_.stretches[k];
+    // Paths that are lost or fixed where the data forbid it would make the others underflow.
+    if (kept_[k].front() == 0) left.front() = 0;
+    if (kept_[k].back() == 0) left.back() = 0;
     normalise(left);
     fill_rates(stretch, birth, death);
     backend::kernels().selection.pade_adjoint(

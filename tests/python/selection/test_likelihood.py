@@ -257,3 +257,12 @@ def test_migrants_need_an_option(series_of, rising, inflow, message):
     ):
         assert loglik(series, Ne=history, s=0.02) == pytest.approx(closed)
     loglik(series_of(rising[5:]), Ne=selection.deme_history(graph, "a"), s=0.02)
+
+
+def test_the_gradient_survives_when_segregating_is_all_but_impossible(series_of):
+    like = selection.Likelihood(series_of([(100, 20, 20), (0, 20, 19)]), tolerance=1e-6)
+    at = {"Ne": 20, "s": 0.8, "age": 3000}
+    _, gradient = like.value_and_grad(**at)
+    for name, value in at.items():
+        up, down = (like.value(**at | {name: value * factor}) for factor in (1.01, 0.99))
+        assert gradient[name] * value == pytest.approx((up - down) / 0.02, abs=1e-3)

@@ -8,7 +8,7 @@
 #include "backend/placement.hpp"
 #include "driftfit/errors.hpp"
 #include "driftfit/selection/likelihood.hpp"
-#include "spectral/message.hpp"
+#include "support/text.hpp"
 
 namespace driftfit::selection {
 
@@ -25,7 +25,7 @@ Block::Block(Transitions& transitions, const ScanCounts& counts, Accuracy accura
   for (std::size_t i = 0; i < counts.sizes.size(); ++i) {
     const int size = std::max(counts.sizes[i], 0), derived = counts.derived[i];
     if (counts.sizes[i] < -1 || derived < 0 || derived > size) {
-      throw InputError(message("a sample has ", derived, " of ", counts.sizes[i], " derived"));
+      throw InputError(text("a sample has ", derived, " of ", counts.sizes[i], " derived"));
     }
     const auto [entry, added] =
         known.try_emplace((std::int64_t{size} << 32) + derived, outcomes_.size());

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "driftfit/errors.hpp"
-#include "spectral/message.hpp"
+#include "support/text.hpp"
 
 namespace driftfit::selection {
 namespace {
@@ -70,11 +70,11 @@ std::vector<Perturbed> exponential_grid(int states, Perturbed one_copy) {
 std::vector<Perturbed> paper_grid(Grid grid, int states, Perturbed one_copy) {
   if (states < kFewestStates || states > kMostStates) {
     throw InputError(
-        message("states is ", states, ", but must be from ", kFewestStates, " to ", kMostStates));
+        text("states is ", states, ", but must be from ", kFewestStates, " to ", kMostStates));
   }
   const double ne = 0.5 / one_copy.real();
   if (!(ne >= 1 && std::isfinite(ne))) {
-    throw ModelError(message("Ne is ", ne, ", but must be finite and at least 1"));
+    throw ModelError(text("Ne is ", ne, ", but must be finite and at least 1"));
   }
   const auto build = grid == Grid::kUniform     ? uniform_grid
                      : grid == Grid::kQuadratic ? quadratic_grid
@@ -82,8 +82,8 @@ std::vector<Perturbed> paper_grid(Grid grid, int states, Perturbed one_copy) {
   std::vector<Perturbed> z = build(states, one_copy);
   const auto falls = [](Perturbed a, Perturbed b) { return !(a.real() < b.real()); };
   if (z.empty() || std::adjacent_find(z.begin(), z.end(), falls) != z.end()) {
-    throw ModelError(message("this grid cannot pass through 1/(2 Ne) for Ne = ", ne,
-                             "; use the uniform grid, or leave the grid out"));
+    throw ModelError(text("this grid cannot pass through 1/(2 Ne) for Ne = ", ne,
+                          "; use the uniform grid, or leave the grid out"));
   }
   return z;
 }
@@ -107,9 +107,9 @@ spectral::Generator make_generator(std::span<const double> frequencies, double g
     generator.birth[i] = rates[i].birth.at(1, gamma, h);
     generator.death[i] = rates[i].death.at(1, gamma, h);
     if (!(generator.birth[i] > 0 && generator.death[i] > 0)) {
-      throw ModelError(message("with gamma = ", gamma, " and h = ", h, " a rate at frequency ",
-                               z[i], " is not positive; use more than ", z.size(),
-                               " states, or leave the grid out"));
+      throw ModelError(text("with gamma = ", gamma, " and h = ", h, " a rate at frequency ", z[i],
+                            " is not positive; use more than ", z.size(),
+                            " states, or leave the grid out"));
     }
   }
   return generator;

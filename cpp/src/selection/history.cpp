@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "driftfit/errors.hpp"
-#include "spectral/message.hpp"
+#include "support/text.hpp"
 
 namespace driftfit::selection {
 namespace {
@@ -54,8 +54,8 @@ void check_history(const SizeHistory& history) {
         (i == 0 || epoch.start_time == history[i - 1].end_time) &&
         (epoch.start_size == epoch.end_size || std::isfinite(epoch.start_time - epoch.end_time));
     if (!sized || !timed) {
-      throw ModelError(message("epoch ", i, " needs positive sizes, and must start where the one ",
-                               "before it ends; only a constant size may last for ever"));
+      throw ModelError(text("epoch ", i, " needs positive sizes, and must start where the one ",
+                            "before it ends; only a constant size may last for ever"));
     }
   }
 }
@@ -63,9 +63,9 @@ void check_history(const SizeHistory& history) {
 void check_covers(const SizeHistory& history, double older, double younger) {
   if (history.empty()) return;
   if (older > history.front().start_time || younger < history.back().end_time) {
-    throw ModelError(message("the population is needed from ", older, " to ", younger,
-                             " generations ago, but its history runs from ",
-                             history.front().start_time, " to ", history.back().end_time));
+    throw ModelError(text("the population is needed from ", older, " to ", younger,
+                          " generations ago, but its history runs from ",
+                          history.front().start_time, " to ", history.back().end_time));
   }
 }
 

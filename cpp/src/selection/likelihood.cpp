@@ -8,7 +8,7 @@
 #include "driftfit/errors.hpp"
 #include "selection/history.hpp"
 #include "selection/refine.hpp"
-#include "spectral/message.hpp"
+#include "support/text.hpp"
 
 namespace driftfit::selection {
 namespace {
@@ -18,25 +18,25 @@ void sort_oldest_first(Replicate& samples) {
                    [](const Sample& a, const Sample& b) { return a.time > b.time; });
 }
 
-void require(bool holds, const char* name, double value, const char* rule) {
-  if (!holds) throw ModelError(message(name, " is ", value, ", but must be ", rule));
+void check_value(bool holds, const char* name, double value, const char* rule) {
+  require<ModelError>(holds, name, " is ", value, ", but must be ", rule);
 }
 
 void check(const Parameters& parameters, const Options& options, const Replicate& samples) {
   const auto& [ne, s, h, age, start] = parameters;
   if (s.size() != options.s_changes.size() + 1) {
-    throw ModelError(message("s needs ", options.s_changes.size() + 1,
-                             " values, one for each period, but has ", s.size()));
+    throw ModelError(text("s needs ", options.s_changes.size() + 1,
+                          " values, one for each period, but has ", s.size()));
   }
-  for (const double value : s) require(std::isfinite(value), "s", value, "finite");
-  require(std::isfinite(h), "h", h, "finite");
+  for (const double value : s) check_value(std::isfinite(value), "s", value, "finite");
+  check_value(std::isfinite(h), "h", h, "finite");
   if (age && start) throw ModelError("an allele with an age starts as one copy: leave start out");
-  if (age) require(std::isfinite(*age), "age", *age, "finite");
-  if (start) require(*start > 0 && *start < 1, "start", *start, "between 0 and 1");
+  if (age) check_value(std::isfinite(*age), "age", *age, "finite");
+  if (start) check_value(*start > 0 && *start < 1, "start", *start, "between 0 and 1");
   const double begin = std::max(age.value_or(samples.front().time), samples.back().time);
   check_covers(options.sizes, begin, samples.back().time);
   const double size = ne * size_at(options.sizes, begin).value;
-  require(size >= 1 && std::isfinite(size), "Ne", size, "finite and at least 1");
+  check_value(size >= 1 && std::isfinite(size), "Ne", size, "finite and at least 1");
 }
 
 bool predates_allele(const Replicate& samples, const Parameters& parameters, bool conditioned) {
@@ -83,8 +83,8 @@ Likelihood::Likelihood(std::vector<Replicate> replicates, Options options)
     if (samples.empty()) throw InputError("a replicate has no samples");
     for (const auto& [time, size, derived] : samples) {
       if (!std::isfinite(time) || derived < 0 || derived > size) {
-        throw InputError(message("the sample at time ", time, " has ", derived, " of ", size,
-                                 " derived; it needs a finite time and 0 <= derived <= n"));
+        throw InputError(text("the sample at time ", time, " has ", derived, " of ", size,
+                              " derived; it needs a finite time and 0 <= derived <= n"));
       }
     }
     sort_oldest_first(samples);
@@ -97,7 +97,7 @@ Likelihood::Likelihood(std::vector<Replicate> replicates, Options options)
     }
   }
   if (!(options_.tolerance >= 1e-8)) {
-    throw InputError(message("tolerance is ", options_.tolerance, ", but must be at least 1e-8"));
+    throw InputError(text("tolerance is ", options_.tolerance, ", but must be at least 1e-8"));
   }
 }
 
@@ -145,6 +145,8 @@ Evaluation Likelihood::evaluate(const Parameters& parameters, bool with_gradient
     if (conditioned) add({&unobserved, 1}, -1);
     add(samples, 1);
   }
+  require<LimitError>(std::isfinite(result.gradient.ne), "the gradient at Ne = ", parameters.ne,
+                      ", s = ", parameters.s[0], " underflows: selection is too strong");
   return result;
 }
 
@@ -152,7 +154,7 @@ Trajectory Likelihood::trajectory(const Parameters& parameters, std::size_t repl
                                   std::span<const double> times,
                                   std::span<const double> probabilities,
                                   const Execution& execution) const {
-  if (replicate >= replicates_.size()) throw InputError(message("no replicate ", replicate));
+  if (replicate >= replicates_.size()) throw InputError(text("no replicate ", replicate));
   Replicate samples = replicates_[replicate];
   check(parameters, options_, samples);
   if (predates_allele(samples, parameters, true)) {
@@ -164,8 +166,8 @@ Trajectory Likelihood::trajectory(const Parameters& parameters, std::size_t repl
   const double begin = parameters.age.value_or(samples.front().time), end = samples.back().time;
   for (const double time : times) {
     if (!(time <= begin && time >= end)) {
-      throw InputError(message("the trajectory runs from ", begin, " to ", end,
-                               " generations ago, which leaves out ", time));
+      throw InputError(text("the trajectory runs from ", begin, " to ", end,
+                            " generations ago, which leaves out ", time));
     }
     samples.push_back({time, 0, 0});
   }

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "driftfit/errors.hpp"
-#include "spectral/message.hpp"
+#include "support/text.hpp"
 
 namespace driftfit::selection {
 namespace {
@@ -177,9 +177,9 @@ class Refiner {
   }
 
   [[nodiscard]] LimitError too_hard() const {
-    return LimitError{message("the likelihood at Ne = ", parameters_.ne, ", s = ", parameters_.s[0],
-                              " needs too fine a grid: selection is too strong, or the data are ",
-                              "all but impossible under these values")};
+    return LimitError{text("the likelihood at Ne = ", parameters_.ne, ", s = ", parameters_.s[0],
+                           " needs too fine a grid: selection is too strong, or the data are ",
+                           "all but impossible under these values")};
   }
 
   std::span<const Sample> samples_;

@@ -8,7 +8,7 @@
 
 #include "driftfit/errors.hpp"
 #include "selection/history.hpp"
-#include "spectral/message.hpp"
+#include "support/text.hpp"
 
 namespace driftfit::selection {
 namespace {
@@ -31,7 +31,7 @@ void check(const ScanDesign& design) {
     check_covers(design.sizes, times.front(), times.back());
     const double size = design.ne * size_at(design.sizes, times.front()).value;
     if (!(size >= 1 && std::isfinite(size))) {
-      throw ModelError(message("Ne is ", size, ", but must be finite and at least 1"));
+      throw ModelError(text("Ne is ", size, ", but must be finite and at least 1"));
     }
     columns += times.size();
   }
@@ -39,13 +39,13 @@ void check(const ScanDesign& design) {
     throw InputError("a scan needs one typical size for each of its sampling times");
   }
   if (!(design.s_max > 0 && design.s_max <= 10)) {
-    throw InputError(message("s_max is ", design.s_max, ", but must be above 0 and at most 10"));
+    throw InputError(text("s_max is ", design.s_max, ", but must be above 0 and at most 10"));
   }
   if (!(std::abs(design.h) <= 100)) {
-    throw ModelError(message("h is ", design.h, ", but must be from -100 to 100"));
+    throw ModelError(text("h is ", design.h, ", but must be from -100 to 100"));
   }
   if (design.start && !(*design.start > 0 && *design.start < 1)) {
-    throw ModelError(message("start is ", *design.start, ", but must be between 0 and 1"));
+    throw ModelError(text("start is ", *design.start, ", but must be between 0 and 1"));
   }
 }
 

@@ -7,7 +7,7 @@
 #include "driftfit/errors.hpp"
 #include "driftfit/spectral.hpp"
 #include "spectral/eigensystem.hpp"
-#include "spectral/message.hpp"
+#include "support/text.hpp"
 
 namespace driftfit::spectral {
 namespace {
@@ -20,7 +20,7 @@ constexpr double kMaxEntries = 5e8;
 void check_times(const Generator& generator, std::span<const double> times) {
   for (const double time : times) {
     if (!(time >= 0 && std::isfinite(time))) {
-      throw InputError(message("the time is ", time, ", but must be finite and not negative"));
+      throw InputError(text("the time is ", time, ", but must be finite and not negative"));
     }
   }
   if (double(times.size()) * double(generator.states() * generator.states()) > kMaxEntries) {
@@ -30,8 +30,8 @@ void check_times(const Generator& generator, std::span<const double> times) {
 
 Precision rung_for(double digits) {
   if (const auto rung = precision_for(digits)) return *rung;
-  throw LimitError(message("the spectral exponential needs ", std::ceil(digits),
-                           " digits here, and 512 are the most; use Pade"));
+  throw LimitError(text("the spectral exponential needs ", std::ceil(digits),
+                        " digits here, and 512 are the most; use Pade"));
 }
 
 /// Nothing in eq. 22 forces rows to sum to one, so this sees errors in the eigenvalues too.

@@ -40,12 +40,6 @@ def perturbed(model, data, spread, seed):
     return model.with_initial(dict(zip(model.names, x, strict=True)))
 
 
-def timed(function, *args, **options):
-    """The result, and the CPU seconds that it took."""
-    start = time.process_time()
-    return function(*args, **options), time.process_time() - start
-
-
 def timed_command(*words):
     """The output of `driftfit WORDS`, and the shortest wall time of three runs."""
     command, seconds = [sys.executable, "-m", "driftfit", *map(str, words)], []

@@ -8,10 +8,14 @@ ROOT = Path(__file__).parent.parent
 CACHE = ROOT / "build" / "bench"
 
 
-def cpu_seconds(call):
+def timed(function, *args, **options):
+    """The result, and the CPU seconds that it took."""
     start = time.process_time()
-    call()
-    return time.process_time() - start
+    return function(*args, **options), time.process_time() - start
+
+
+def cpu_seconds(call):
+    return timed(call)[1]
 
 
 def median_cpu_seconds(call, *, budget=0.5):

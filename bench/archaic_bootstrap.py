@@ -3,8 +3,8 @@
 import argparse
 
 import driftfit
-from bench._fits import Targets, load_case, perturbed, timed
-from bench._report import duration
+from bench._fits import Targets, load_case, perturbed
+from bench._report import duration, timed
 
 REPLICATES = 100
 MAX_SECONDS = 300

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 import driftfit
-from bench._fits import load_case, perturbed, timed
-from bench._report import CACHE, duration, print_table
+from bench._fits import load_case, perturbed
+from bench._report import CACHE, duration, print_table, timed
 from driftfit.jobs import Jobs
 
 RATES = ("m_Neanderthal_AMH", "m_AMH_Neanderthal")

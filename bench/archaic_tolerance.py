@@ -11,8 +11,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import driftfit
-from bench._fits import load_case, timed
-from bench._report import CACHE, duration, median_cpu_seconds, print_table
+from bench._fits import load_case
+from bench._report import CACHE, duration, median_cpu_seconds, print_table, timed
 from driftfit.jobs import Jobs
 
 TOLERANCES = (1e-8, None, 1e-3, 1e-2, 0.05, 0.5)

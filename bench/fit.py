@@ -13,8 +13,8 @@ import numpy as np
 
 import driftfit
 from bench._cases import CASES
-from bench._fits import Targets, load_case, perturbed, timed, timed_command
-from bench._report import duration, print_table
+from bench._fits import Targets, load_case, perturbed, timed_command
+from bench._report import duration, print_table, timed
 from driftfit.inference.curvature import replicates_of
 
 SEEDS = range(5)

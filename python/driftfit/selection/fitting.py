@@ -103,6 +103,11 @@ def fit(
     notes = [obstacle] if obstacle else _advice(like, values, free)
     if tested and neutral is None:
         notes.append("With s = 0 the data are too unlikely to compute.")
+    if search.skipped:
+        notes.append(
+            "The search was cut short among very old alleles under strong selection, so the "
+            "estimates are rough and the intervals may be too wide. Fix or bound age or s."
+        )
     return SelectionFit(*summary, notes, like, values, search.axes)
 
 
@@ -175,12 +180,13 @@ def _profiles(
             outermost = max(inside, key=lambda point: side * point.u[index])
             end, top = search.profile_end(outermost, index, side, floor)
             if top.loglik > best.loglik + LEVEL:  # the profile has found a higher peak
-                return _profiles(search, [search.climb(top.u), *maxima], yardstick)
+                peak = max(search.climb(top.u), top, key=lambda point: point.loglik)
+                return _profiles(search, [peak, *maxima], yardstick)
             inside += [top, end] if end.loglik > floor(end) + LEVEL else [top]
             at_oldest_copy = axis.name == "age" and side < 0  # a fact, and no limit of the search
             if end.u[index] == limit and not at_oldest_copy:
                 ends.append(_open_range(axis.name)[side > 0])
-                unbounded |= end.loglik > best.loglik - LEVEL
+                unbounded |= end.loglik > best.loglik - LEVEL or abs(best.u[index] - limit) < 1e-6
             else:
                 ends.append(axis.value(end.u[index]))
         intervals[axis.name] = (ends[0], ends[1])

@@ -19,6 +19,8 @@ _DEPTH = 25  # below the end of any interval
 _FEW_PIECES = 8
 _STARTS = 4
 _SURVEYED = {"Ne": [1e2, 1e3, 1e4], "h": [0.0, 0.5, 1.0]}
+_LINGERING = 100  # s x the time before the oldest sample: many times the length of a sweep
+_PATIENCE = 1.5e6  # time steps x the square root of gamma, at about 4 microseconds each
 LEVEL = 5e-3  # log-likelihoods this close count as equal
 
 
@@ -28,13 +30,23 @@ class Point(NamedTuple):
     gradient: _Doubles
 
 
+def _out_of_reach(u: _Doubles) -> Point:
+    return Point(-math.inf, u, np.zeros(len(u)))
+
+
 class Search:
-    """`rough` is the same likelihood at a loose tolerance, for choosing where to start."""
+    """`rough` is the same likelihood at a loose tolerance, for choosing where to start.
+
+    An allele that lingers for ages under strong selection is slow to follow, and only data that
+    say little lead there. Once such points have had their share of work, they are `skipped`.
+    """
 
     def __init__(
         self, like: Likelihood, rough: Likelihood, axes: list[Axis], fixed: Mapping[str, Any]
     ) -> None:
         self.axes = axes
+        self.skipped = 0
+        self._patience = _PATIENCE
         self._like, self._rough, self._fixed = like, rough, dict(fixed)
         self._names = [axis.name for axis in axes]
         self._limits = np.array([axis.limits for axis in axes]).reshape(-1, 2)
@@ -54,11 +66,14 @@ class Search:
         }
 
     def evaluate(self, u: _Doubles) -> Point:
+        values = self.values(u)
+        if not self._affords(values):
+            return _out_of_reach(u)
         try:
-            loglik, gradient = self._like.value_and_grad(floor=self._floor, **self.values(u))
+            loglik, gradient = self._like.value_and_grad(floor=self._floor, **values)
         except (LimitError, ModelError) as error:  # such as negative rates on a paper's grid
             self._failure = error
-            return Point(-math.inf, u, np.zeros(len(u)))
+            return _out_of_reach(u)
         slopes = [gradient[a.name] * a.slope(x) for a, x in zip(self.axes, u, strict=True)]
         return Point(loglik, u.copy(), np.array(slopes))
 
@@ -122,7 +137,10 @@ class Search:
                 )  # these are linear in u if the profile is quadratic
                 share = min(max(near / (near - far), 0.03), 0.97) if math.isfinite(far) else 0.5
                 u += share * (outer.u - u)
+            skipped = self.skipped
             point = self.climb(u, index)
+            if self.skipped > skipped and point.loglik < floor(point):
+                point = _out_of_reach(u)  # a climb that was cut short excludes nothing
             top = max(top, point, key=lambda each: each.loglik)
             inner, outer = (point, outer) if point.loglik > floor(point) else (inner, point)
             if abs(point.loglik - floor(point)) < LEVEL / 2:
@@ -134,6 +152,17 @@ class Search:
             if gap < 1e-5:
                 break
         return inner, top
+
+    def _affords(self, values: Mapping[str, Any]) -> bool:
+        s = abs(values[self._like.s_names[0]])
+        if self._age is None or s * (values["age"] - self._like.oldest) < _LINGERING:
+            return True
+        if self._patience <= 0:
+            self.skipped += 1
+            return False
+        gamma = 2 * values.get("Ne", 1e3) * s  # a guess, under a size history
+        self._patience -= s * values["age"] * math.sqrt(1 + gamma)
+        return True
 
     def _climb_within(self, u: _Doubles, box: _Doubles) -> Point:
         from scipy.optimize import minimize

@@ -79,6 +79,19 @@ def test_a_fixed_allele_is_flat(series_of, size, derived):
     assert "the same allele" in str(found)
 
 
+def test_a_search_that_is_cut_short_says_so_and_narrows_no_interval(series_of, monkeypatch):
+    series = series_of([(100, 20, 1), (50, 20, 0), (0, 20, 1)])
+    whole = fit(series, Ne=100, age="fit", bounds={"age": (100, 500)})
+    monkeypatch.setattr(selection.search, "_PATIENCE", 1)
+    monkeypatch.setattr(selection.search, "_LINGERING", 10)
+    short = fit(series, Ne=100, age="fit", bounds={"age": (100, 500)})
+    assert "cut short" in str(short)
+    assert "cut short" not in str(whole)
+    for name, (low, high) in whole.intervals.items():
+        assert short.intervals[name][0] <= max(0.99 * low, 1.01 * low)
+        assert short.intervals[name][1] >= min(0.99 * high, 1.01 * high)
+
+
 def test_two_samples_cannot_tell_selection_from_drift(series_of):
     found = fit(series_of([(50, 100, 20), (0, 100, 70)]))
     assert (found.status["s"], found.p) == ("flat", 1)

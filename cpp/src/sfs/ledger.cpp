@@ -115,6 +115,26 @@ Lengths Ledger::combine(std::span<const double> values, const Blend& blend) cons
   return lengths;
 }
 
+Rows Ledger::total_places() const {
+  Rows places = totals_;
+  for (const Entry& masked : std::span(entries_).subspan(observed_))
+    places.insert(places.end(), {masked.own, masked.mirror});
+  return places;
+}
+
+std::vector<double> Ledger::total_errors(std::span<const double> errors) const {
+  std::vector<double> sums(patterns());
+  for (std::size_t pattern = 0, i = 0; i < totals_.size(); ++pattern) {
+    for (std::size_t more = 0; more < places_per_total_; ++more)
+      sums[pattern] += errors[totals_[i++]];
+  }
+  for (const Entry& masked : std::span(entries_).subspan(observed_)) {
+    sums[masked.pattern] +=
+        errors[masked.own] + (masked.mirror == masked.own ? 0 : errors[masked.mirror]);
+  }
+  return sums;
+}
+
 std::vector<double> Ledger::spread(const Lengths& weights, const Blend& blend) const {
   std::vector<double> by_place(engine_size_);
   for (std::size_t i = 0; i < entries_.size(); ++i) {

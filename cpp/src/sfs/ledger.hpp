@@ -26,7 +26,6 @@ class Ledger {
   /// Checks the observations, and gives the engine the cells that they need.
   Ledger(const Observations& observations, Engine& engine);
 
-  [[nodiscard]] std::size_t size() const { return observed_; }
   [[nodiscard]] std::size_t patterns() const { return totals_.size() / places_per_total_; }
   [[nodiscard]] int pattern(std::size_t cell) const { return entries_[cell].pattern; }
 
@@ -37,6 +36,10 @@ class Ledger {
 
   [[nodiscard]] Blend blend(double misidentification) const;
   [[nodiscard]] Lengths combine(std::span<const double> values, const Blend& blend) const;
+
+  /// The engine's places that enter the totals, and what their errors add up to in each.
+  [[nodiscard]] Rows total_places() const;
+  [[nodiscard]] std::vector<double> total_errors(std::span<const double> errors) const;
 
   /// The transpose of `combine`.
   [[nodiscard]] std::vector<double> spread(const Lengths& weights, const Blend& blend) const;

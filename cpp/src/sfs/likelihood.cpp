@@ -63,6 +63,7 @@ class Likelihood::Impl {
       log_factorials_ += counts_[cell] == 1 ? 0 : std::lgamma(counts_[cell] + 1);
       scales_.push_back(scales[ledger_.places(cell)[0]]);
     }
+    total_scales_ = ledger_.total_errors(scales);
     const double tolerance = engine.options.tolerance;
     const double cutoff = budget_ / sensitivity();
     // Where rounding alone would pass the budget, errors must be measured whatever the cutoff.
@@ -104,8 +105,10 @@ class Likelihood::Impl {
 
     // The derivative of ln(total_branch_length) in each pattern's total.
     std::vector<double> by_total(pattern_sites_.size());
-    for (std::size_t i = 0; i < by_total.size(); ++i)
+    for (std::size_t i = 0; i < by_total.size(); ++i) {
+      if (pattern_sites_[i] == 0) continue;  // all its cells may be masked
       by_total[i] = pattern_sites_[i] / lengths.totals[i] / lengths.totals[i] / sites_per_length;
+    }
     if (derivatives == Derivatives::kGradient) {
       result.gradient = gradient(solution, blend, lengths, shares, by_total, result.expected_sites);
     } else if (derivatives != Derivatives::kNone) {
@@ -134,6 +137,15 @@ class Likelihood::Impl {
     return sites_ * sum;
   }
 
+  // What an error in each pattern's total does to the log-likelihood.
+  [[nodiscard]] std::vector<double> total_weights(const Lengths& lengths) const {
+    std::vector<double> weights = pattern_sites_;
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+      if (weights[i] > 0) weights[i] /= std::abs(lengths.totals[i]);
+    }
+    return weights;
+  }
+
   // What a cell adds to the error of the log-likelihood. One with no count needs a usable score.
   [[nodiscard]] double harm(std::size_t cell, double value, double error) const {
     const double weight = counts_[cell] > 0 ? counts_[cell] : budget_;
@@ -147,7 +159,7 @@ class Likelihood::Impl {
     Shares shares{std::vector<double>(counts_.size()), std::vector<double>(counts_.size())};
     const std::vector<double> per_total = inverses(lengths.totals);
     const double unit = solution.unit_error(), length = solution.yardstick();
-    double bound = 0;
+    double bound = unit * length * dot(total_weights(lengths), total_scales_);
     for (std::size_t cell = 0; cell < counts_.size(); ++cell) {
       const double scale = per_total[ledger_.pattern(cell)], share = lengths.cells[cell] * scale;
       double floor = unit * scales_[cell];
@@ -175,11 +187,16 @@ class Likelihood::Impl {
     std::vector<double> errors, harms(counts_.size());
     for (bool moved = true; moved;) {
       errors = ledger_.combine(solution.errors(), blend).cells;
-      result.error_bound = 0;
+      const double in_totals = dot(total_weights(lengths), ledger_.total_errors(solution.errors()));
+      result.error_bound = in_totals;
       for (std::size_t cell = 0; cell < counts_.size(); ++cell) {
         result.error_bound += harms[cell] = harm(cell, lengths.cells[cell], errors[cell]);
       }
-      moved = result.error_bound > budget_ && solution.refine(worst_places(harms));
+      if (result.error_bound <= budget_) break;
+      Rows places = worst_places(harms);
+      if (in_totals > budget_ / 2)
+        std::ranges::copy(ledger_.total_places(), std::back_inserter(places));
+      moved = solution.refine(places);
       if (moved) lengths = ledger_.combine(solution.values(), blend);
     }
     Shares shares{std::vector<double>(counts_.size()), std::vector<double>(counts_.size())};
@@ -225,9 +242,8 @@ class Likelihood::Impl {
   [[nodiscard]] std::string describe_doubt(const std::vector<double>& harms, const Lengths& lengths,
                                            const std::vector<double>& errors, double bound) const {
     constexpr int kNamed = 5;
-    std::string doubt =
-        "the log-likelihood may be off by " + roughly(bound) +
-        " or more, as the model makes observed cells too rare for the migration solver:";
+    std::string doubt = "the log-likelihood may be off by " + roughly(bound) +
+                        " or more, as the model makes observed cells too rare to compute:";
     Rows order(harms.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater<>(), [&](int cell) { return harms[cell]; });
@@ -312,7 +328,8 @@ class Likelihood::Impl {
   Quantity misidentification_;
   std::optional<double> mutations_;
   std::vector<double> pattern_sites_;
-  std::vector<double> scales_;  // of each observed cell, with no drift
+  std::vector<double> scales_;        // of each observed cell, with no drift
+  std::vector<double> total_scales_;  // the same, summed over the cells in each total
   double budget_, sites_ = 0, log_factorials_ = 0;
 };
 

@@ -52,10 +52,16 @@ void add_migration(Network& network, const Timeline& timeline, int index, const 
   const Schedule& schedule = pruning.schedules.at(index);
   const auto demes = static_cast<double>(event.demes.size());
   const auto flows = static_cast<double>(event.periods[0].flows.size());
-  const double box = std::max(network.width(migration.above), network.width(migration.below));
-  migration.set_up = {schedule.modes * kWorkPerLink * (demes + flows),
+  double box = 1;  // of the table in which the sets of modes are built
+  for (std::size_t deme = 0; deme < event.demes.size(); ++deme) {
+    int modes = 0;
+    for (const TimeStep& step : schedule.steps)
+      modes = std::max(modes, step.envelopes[deme].modes());
+    box *= modes + 1;
+  }
+  migration.set_up = {schedule.modes * kWorkPerLink * (demes + flows) + box,
                       schedule.modes * (demes + 1.5 * flows) / 2 +
-                          schedule.most_modes * demes * backend::kStages + box};
+                          schedule.most_modes * demes * backend::kStages + box / 2};
   migration.solve = {schedule.work, schedule.modes * backend::kStages / 2};
   network.factors.push_back(migration);
   network.factors.insert(network.factors.end(), drifts.begin(), drifts.end());

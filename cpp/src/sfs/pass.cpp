@@ -13,6 +13,7 @@ namespace {
 
 using spectral::Precision;
 
+constexpr double kMostFixedShare = 0.8;
 constexpr double kMostWork = 1e13;  // multiply-adds of double: a quarter of an hour on one core
 
 // The time of a multiply-add, against one in the double kernels.
@@ -69,9 +70,10 @@ Pass::Pass(const Problem& problem, Rows cells, Accuracy accuracy)
   const double bytes = plan_.fixed_elements * element_bytes(),
                memory = problem.engine.options.memory;
   const double work = plan_.work * relative_cost(accuracy.precision);
-  if (!(bytes < memory))
-    refuse(plan_.largest, roughly(bytes / 1e6), " MB (the memory budget is ", roughly(memory / 1e6),
-           " MB)");
+  // Each chunk repeats the fixed work, so the cells need room of their own.
+  if (!(bytes < kMostFixedShare * memory))
+    refuse(plan_.largest, roughly(bytes / kMostFixedShare / 1e6), " MB (the memory budget is ",
+           roughly(memory / 1e6), " MB)");
   if (!(work < kMostWork))
     refuse(plan_.slowest, roughly(2 * work), " flops (the limit is ", 2 * kMostWork, ")");
 }

@@ -11,7 +11,7 @@ namespace driftfit::sfs {
 namespace {
 
 constexpr double kSumSlack = 1e-9;  // as in the demes library
-constexpr double kLeastSize = 1e-30, kMostSize = 1e30;
+constexpr double kLeastSize = 1e-30, kMostSize = 1e30, kMostTime = 1e30;
 
 class ValueCheck {
  public:
@@ -26,6 +26,9 @@ class ValueCheck {
       require<ModelError>(end >= 0 && end < start, "deme ", deme.name, ", epoch ", i,
                           ": the end time (", end,
                           ") must be at least 0 and below the start time (", start, ")");
+      require<ModelError>(
+          end <= kMostTime && (start <= kMostTime || (i == 0 && deme.ancestors.empty())), "deme ",
+          deme.name, ": times must be at most ", kMostTime, " generations");
       for (const double size : {at(epoch.start_size), at(epoch.end_size)}) {
         require<ModelError>(size >= kLeastSize && size <= kMostSize, "deme ", deme.name, ", epoch ",
                             i, ": the size (", size, ") must lie between ", kLeastSize, " and ",
@@ -187,6 +190,7 @@ void check_cells(const Cells& cells, std::size_t samples) {
           (cells.sizes.size() == samples || cells.sizes.size() == cells.derived.size()),
       "a table of cells must have a column for each of the ", samples, " samples");
   for (const int size : cells.sizes) {
+    require<InputError>(size >= 0, "a sample has ", size, " chromosomes");
     require<LimitError>(size <= kMostChromosomes, "a sample has ", size,
                         " chromosomes; the limit is ", kMostChromosomes);
   }

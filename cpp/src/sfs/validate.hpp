@@ -15,7 +15,8 @@ inline constexpr int kMostChromosomes = 100'000;
 /// The rules that hold whatever the parameter values: indices in range, one root, and so on.
 void check_structure(const Demography& demography, const std::vector<Sample>& samples);
 
-/// The demes specification's rules for times, sizes, proportions and rates.
+/// The demes specification's rules for each time, size, proportion and rate. Migrations that
+/// overlap add up.
 void check_values(const Demography& demography, const std::vector<Sample>& samples,
                   std::span<const double> parameters);
 

@@ -162,3 +162,9 @@ def test_looser_tolerance_changes_the_plan_and_stays_close():
 def test_plan_names_the_demes_and_the_costs():
     plan = likelihood_of("ooa5_pulse_n5").plan().lower()
     assert [word for word in ("neanderthal", "modes", "flops", "memory") if word not in plan] == []
+
+
+def test_small_sample_from_a_long_ring_of_demes_is_held_to_the_budget():
+    graph = isolation_graph(5000, sizes=[10_000] * 16, rates=[1e-3] * 16)
+    with pytest.raises(LimitError, match="memory budget"):
+        driftfit.expected_sfs(graph, {"A": 2})

@@ -161,3 +161,9 @@ def test_numbers_that_are_not_finite_are_refused_by_the_engine(value):
         vector[index] = value
         with pytest.raises(ModelError):
             like.native.evaluate(vector, "gradient")
+
+
+def test_time_past_the_limit_is_refused():
+    graph = isolation_graph(1e300, sizes=(1e-20, 1), rates=(1e-4, 1e-4))
+    with pytest.raises(ModelError, match="times must be at most"):
+        driftfit.expected_sfs(graph, SAMPLES)

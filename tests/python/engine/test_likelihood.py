@@ -141,3 +141,24 @@ def test_scores_and_information(model, mutations):
     for found in (result, like.native.evaluate(like.vector(), "information")):
         in_scale = found.information * np.outer(scales, scales)
         assert_allclose(in_scale, information, atol=1e-4 * np.linalg.norm(information))
+
+
+def test_pattern_of_calls_that_is_wholly_masked_counts_for_nothing():
+    def evaluated(configs, counts, called):
+        data = driftfit.Spectrum(NAMES, (4, 4), configs, counts, called=called).mask("singletons")
+        return driftfit.Likelihood(MODELS["isolated"], data).value_and_grad()
+
+    value, gradient = evaluated([[2, 1], [1, 2], [1, 0]], [5, 7, 3], [[4, 4], [4, 4], [1, 1]])
+    wanted_value, wanted_gradient = evaluated([[2, 1], [1, 2]], [5, 7], None)
+    assert value == pytest.approx(wanted_value)
+    assert gradient == pytest.approx(wanted_gradient)
+
+
+def test_loglik_is_exact_when_the_mask_hides_nearly_all_branch_length():
+    graph = isolation_graph(300, epoch={"start_size": 10, "end_size": 1e12})
+    spectrum = coalescent.expected_sfs(graph, {"A": 60})
+    mask = np.isin(np.arange(61), [1, 2, 3, 4, 5])
+    counts = np.round(1e8 * spectrum * ~mask / spectrum[~mask].sum())
+    data = driftfit.Spectrum.from_numpy(np.ma.array(counts, mask=mask), ["A"])
+    like = driftfit.Likelihood(driftfit.Model(graph), data)
+    assert like.value() == pytest.approx(poisson.loglik(spectrum, counts, mask=mask), abs=1e-3)

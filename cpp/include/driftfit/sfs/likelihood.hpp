@@ -57,8 +57,7 @@ class Likelihood {
   [[nodiscard]] int parameter_count() const;
 
   /// With `searching`, cells too rare for the first pass get a smooth floor and are not refined.
-  /// That keeps a search fast far from the
-  /// optimum; the value is then not one to report.
+  /// That keeps a search fast far from the optimum; the value is then not one to report.
   [[nodiscard]] Evaluation evaluate(std::span<const double> parameters,
                                     Derivatives derivatives = Derivatives::kNone,
                                     bool searching = false) const;

@@ -16,23 +16,17 @@ class ColumnSolver {
   /// The value or the tangent.
   [[nodiscard]] DRIFTFIT_PORTABLE bool forward() const {
     const bool value = job_.reading == MigrationJob::Reading::kValue;
-    bool moving = value || job_.from != nullptr;  // else all moments are still 0
+    const bool forced = !value && job_.rate_slopes != nullptr;
     double* const moments = scratch_.moments;
     clear(moments, job_.steps[0].size);
     if (job_.from != nullptr) enter(job_.from + job_.columns[column_].ancient, moments);
     for (int i = 0; i < job_.step_count; ++i) {
-      const bool last = i + 1 == job_.step_count;
-      const MigrationStep& next = job_.steps[last ? i : i + 1];
-      const bool forced = !value && has_slopes(job_.steps[i]);
-      moving |= forced;
-      if (!moving) {
-        clear(moments, next.size);
-        continue;
-      }
       Stages* const stages = value && job_.kept != nullptr ? kept(i) : scratch_.stages;
       if (forced) step(i, job_.rate_slopes, true).apply(kept(i), scratch_.forcing);
       const Stages* const forcing = forced ? scratch_.forcing : nullptr;
       if (!step(i, job_.rates, value).solve(moments, forcing, stages)) return false;
+      const bool last = i + 1 == job_.step_count;
+      const MigrationStep& next = job_.steps[last ? i : i + 1];
       team_.each({next.size}, [&](Index mode) {
         moments[mode] = stages[last ? mode : next.previous[mode]].at[kStages - 1];
       });
@@ -73,13 +67,6 @@ class ColumnSolver {
   [[nodiscard]] DRIFTFIT_PORTABLE StepSolver<Team> step(int i, const double* rates,
                                                         bool mutations) const {
     return {team_, job_, i, rates, mutations && column_ == 0, scratch_};
-  }
-
-  [[nodiscard]] DRIFTFIT_PORTABLE bool has_slopes(const MigrationStep& step) const {
-    const Index count = job_.rate_slopes == nullptr ? 0 : rate_count(step.demes, step.flow_count);
-    bool any = false;
-    for (Index i = 0; i < count; ++i) any |= job_.rate_slopes[step.rates + i] != 0;
-    return any;
   }
 
   [[nodiscard]] DRIFTFIT_PORTABLE Stages* kept(int step) const {

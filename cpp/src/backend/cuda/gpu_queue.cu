@@ -16,8 +16,9 @@ void check(cudaError_t status, const char* action) {
   throw DeviceError(std::string("CUDA failed to ") + action + ": " + cudaGetErrorString(status));
 }
 
+// Without the 1, ptxas may spill registers to fit more blocks on a multiprocessor.
 template <class Body>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, 1)
     run(const __grid_constant__ Body body, const Grid grid) {
   body(Threads{grid, grid.joined ? 0 : static_cast<int>(blockIdx.x), false});
 }

@@ -138,7 +138,7 @@ class Spectrum:
 
     def axis(self, population: str) -> int:
         if population not in self.populations:
-            hint = suggestion(population, self.populations)
+            hint = suggestion(str(population), self.populations)
             raise InputError(
                 f"the spectrum has no population {population}{hint}; "
                 f"it has {listed(self.populations)}"
@@ -211,6 +211,7 @@ class Spectrum:
 
         A cell is masked if any masked cell went into it.
         """
+        populations = [populations] if isinstance(populations, str) else populations
         axes = [self.axis(name) for name in populations]
         cells = self.cells.on_axes(axes)
         return self.replace(

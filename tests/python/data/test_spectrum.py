@@ -182,3 +182,11 @@ def test_limits():
             request()
     with pytest.raises(InputError, match="chromosomes, not individuals"):
         wide.project({"A": 101})
+
+
+def test_one_name_is_a_subset_and_renaming_keeps_sample_times():
+    spectrum = Spectrum(["AB", "CD", "CD_sampled_50_0"], [2, 2, 2], [[1, 1, 0]], [3])
+    assert spectrum.subset("AB").populations == ("AB",)
+    assert spectrum.rename({"CD": "E"}).populations == ("AB", "E", "E_sampled_50_0")
+    with pytest.raises(InputError, match="no population"):
+        spectrum.marginalize(["AB"])

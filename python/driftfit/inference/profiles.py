@@ -28,6 +28,8 @@ _FIRST_STEP = 1.0
 _LONGEST_STEP = 4.0
 _MOST_REFITS = 30
 _RETRIES = 3
+_LEVEL = 0.05  # the change, as a share of the drop, below which a stretch of profile is level
+_IN_STEP = 0.5  # how fast a parameter moves along a ridge that it belongs to
 
 
 @dataclass(frozen=True)
@@ -136,17 +138,20 @@ def _interval_end(
     room = abs(space.to_u(np.full(len(best), side.sign * math.inf)) - center)[column]
     distance = min(max(side.guess / space.slope(center)[column], 1e-6), _FIRST_STEP, room)
     inside, outside, highest = [_Point(0.0, -1.0, best)], None, (top, best)
-    last, retries = inside[0], 0
+    last, retries, is_open = inside[0], 0, room <= 0
     threshold = Threshold(top - side.drop, _PRECISION * side.drop, top - 10 * side.drop)
-    for _ in range(_MOST_REFITS if room > 0 else 0):
+    for _ in range(0 if is_open else _MOST_REFITS):
         pinned = {side.name: space.to_x(center + distance * axis)[index]}
         loglik, x = _refit(like, held, _start(space, inside, distance), pinned, threshold)
         highest = (loglik, x) if loglik > highest[0] else highest
         before, last = last, _Point(distance, math.sqrt(max(top - loglik, 0) / side.drop) - 1, x)
+        is_open = (
+            distance >= room if last.miss < 0 else _leaves_search(space, inside, distance, column)
+        )
+        if is_open:
+            break
         if last.miss >= 0:
             outside = last
-        elif distance >= room:
-            break
         else:
             inside.append(last)
         if outside and before.miss < 0 and last.miss < -0.3 and retries < _RETRIES:
@@ -159,7 +164,7 @@ def _interval_end(
         if abs(last.miss) < _NEAR_THE_END or high - low < 1e-3 * min(high, 1):
             break
     value = space.to_x(center + distance * axis)[index]
-    if distance >= room and last.miss < 0:  # the search's own limits are not the user's bounds
+    if is_open:  # the search's own limits are not the user's bounds
         value = like.parameters[index].upper if side.sign > 0 else like.parameters[index].lower
     return {"value": np.array(value), "highest": np.array(highest[0]), "at": highest[1]}
 
@@ -175,6 +180,21 @@ def _next_distance(
     if low + margin <= root <= high - margin:
         return root
     return (low + high) / 2 if bracketed else high
+
+
+def _leaves_search(space: SearchSpace, inside: list[_Point], distance: float, column: int) -> bool:
+    """Whether a level ridge would take another parameter past a limit of the search by `distance`.
+
+    A fall of the profile out there comes from that limit, and says nothing about the data.
+    """
+    if len(inside) < 3 or abs((inside[-1].miss + 1) ** 2 - (inside[-2].miss + 1) ** 2) > _LEVEL:
+        return False
+    path = np.array([space.to_u(point.x) for point in inside[-3:]])
+    earlier, slope = np.diff(path, axis=0) / np.diff([[p.distance] for p in inside[-3:]], axis=0)
+    on_ridge = (earlier * slope > 0) & (np.minimum(abs(earlier), abs(slope)) > _IN_STEP)
+    on_ridge[column] = False
+    ahead = path[-1] + (distance - inside[-1].distance) * slope
+    return bool(np.any(on_ridge & space.past_limits(ahead)))
 
 
 def _start(space: SearchSpace, inside: list[_Point], distance: float) -> Floats:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from driftfit.data.cells import Floats
+from driftfit.data.cells import Flags, Floats
 from driftfit.inference.likelihood import Likelihood
 from driftfit.model.history import Affine
 from driftfit.model.ordering import Order, rules_of
@@ -105,6 +105,12 @@ class SearchSpace:
     def scales(self, x: Floats) -> Floats:
         """A large change in each free parameter: a factor of e, one migrant, or everything."""
         return np.where(self._linear, 1.0, x[self.free] + self._shift / _SHIFT)
+
+    def past_limits(self, u: Floats) -> Flags:
+        """Which parameters lie past a limit that the search has set, where the user set none."""
+        low = (u < self._lowest) & (self.lower != [p.lower for p in self.parameters])
+        high = (u > self._highest) & (self.upper != [p.upper for p in self.parameters])
+        return np.asarray(low | high)
 
     def nearest_allowed(self, u: Floats) -> Floats | None:
         """A point near u that obeys every rule, by repeated projection; None if there is none."""

@@ -137,3 +137,12 @@ def test_the_ends_of_profile_intervals_lie_on_the_fully_refitted_profile():
         profile = driftfit.surface(fit, name, grids=[ends], profile=True)
         assert ends
         assert fit.loglik - profile.loglik == pytest.approx(3.8415 / 2, abs=0.05)
+
+
+def test_a_ridge_that_leaves_the_search_gives_open_intervals(noiseless):
+    leaves = [{"name": name, "ancestors": ["R"], "epochs": [{"start_size": 1e4}]} for name in "AB"]
+    root = {"name": "R", "epochs": [{"start_size": 1e3, "end_time": 2e5}]}
+    model = {"time_units": "generations", "demes": [root, *leaves]}
+    fit = driftfit.fit(model, noiseless(model, {"A": 4, "B": 4}, 1e-3), starts=1)
+    assert [high for _, high in fit.intervals.values()] == [math.inf] * 3
+    assert all(low > 100 for low, _ in fit.intervals.values())

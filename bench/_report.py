@@ -18,12 +18,24 @@ def cpu_seconds(call):
     return timed(call)[1]
 
 
-def median_cpu_seconds(call, *, budget=0.5):
+def wall_seconds(call):
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def median_seconds(call, *, budget=0.5, clock=cpu_seconds):
     """Repeat `call` until `budget` seconds are spent. A slow one runs once."""
-    times = [cpu_seconds(call)]
+    times = [clock(call)]
     while sum(times) < budget and len(times) < 200:
-        times.append(cpu_seconds(call))
+        times.append(clock(call))
     return statistics.median(times)
+
+
+def median_wall_seconds(call):
+    """After one call to warm up."""
+    call()
+    return median_seconds(call, clock=wall_seconds)
 
 
 def duration(seconds):

@@ -12,7 +12,7 @@ import numpy as np
 
 import driftfit
 from bench._cases import CASES
-from bench._report import cpu_seconds, median_cpu_seconds
+from bench._report import cpu_seconds, median_seconds
 from driftfit import _sfs
 from driftfit.errors import LimitError, ModelError
 
@@ -52,8 +52,8 @@ def time_likelihood(case):
     at_truth = like.native.evaluate(like.vector())
     result = {
         "first_gradient_s": first_gradient,
-        "value_s": median_cpu_seconds(lambda: like.value(next(points))),
-        "gradient_s": median_cpu_seconds(lambda: like.value_and_grad(next(points))),
+        "value_s": median_seconds(lambda: like.value(next(points))),
+        "gradient_s": median_seconds(lambda: like.value_and_grad(next(points))),
         "widened": at_truth.widened,
         "loglik_error": abs(at_truth.loglik - case.facts["loglik"]),
         "peak_bytes": peak_bytes(),
@@ -75,7 +75,7 @@ def time_dense_spectrum(case):
     expectation = driftfit.Expectation(model, case.expected.samples, threads=1)
     name, size = next(iter(model.initial.items()))
     points = iter([{name: size * factor} for factor in np.linspace(0.999, 1.001, 200)])
-    seconds = median_cpu_seconds(lambda: expectation.values(next(points)))
+    seconds = median_seconds(lambda: expectation.values(next(points)))
     return {"value_s": seconds, "peak_bytes": peak_bytes()}
 
 

@@ -11,7 +11,7 @@ import demes
 import numpy as np
 
 from bench._cases import CASES, Errors, read_targets
-from bench._report import median_cpu_seconds
+from bench._report import median_seconds
 
 MAX_DENSE_CELLS = 1_000_000
 MAX_LIVE_DEMES = {"moments": 5, "dadi": 4}
@@ -42,7 +42,7 @@ def time_dense_peer(peer, case, graph):
     if case.data.exists():
         data = package.Spectrum(np.zeros([size + 1 for size in sizes]))
         data[tuple(case.observed.configs.T)] = case.observed.values
-    seconds = median_cpu_seconds(value, budget=2)
+    seconds = median_seconds(value, budget=2)
     lengths = 4 * graph.demes[0].epochs[0].start_size * latest["spectrum"].data
     result = {
         "version": version("moments-popgen" if peer == "moments" else peer),
@@ -99,7 +99,7 @@ def time_momi2(case, graph):
         model.set_data(momi.site_freq_spectrum(list(samples), [counts]), use_pairwise_diffs=False)
         loglik, x = model._get_surface().log_lik, model._get_x()
         calls = [lambda: loglik(x), lambda: autograd.value_and_grad(loglik)(x)]
-        return np.array([median_cpu_seconds(call, budget=0.3) for call in calls])
+        return np.array([median_seconds(call, budget=0.3) for call in calls])
 
     order = np.random.default_rng(1).permutation(len(case.observed.values))
     sets_target = read_targets()[case.name]["gradient_peer"] == "momi2"

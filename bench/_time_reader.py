@@ -8,7 +8,7 @@ import re
 import sys
 from pathlib import Path
 
-from bench._report import median_cpu_seconds
+from bench._report import median_seconds
 
 POPULATIONS = ["P0", "P1"]
 
@@ -49,6 +49,6 @@ if __name__ == "__main__":
     name, vcf, popmap, size = sys.argv[1:]
     read = globals()[f"{name}_reader"](vcf, popmap, int(size))
     spectra = []
-    seconds = median_cpu_seconds(lambda: spectra.append(read()))
+    seconds = median_seconds(lambda: spectra.append(read()))
     values = spectra[0].filled(0).ravel().tolist()
     print(json.dumps({"seconds": seconds, "values": values, "peak": peak_bytes()}))

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 import driftfit
 from bench._fits import load_case
-from bench._report import CACHE, duration, median_cpu_seconds, print_table, timed
+from bench._report import CACHE, duration, median_seconds, print_table, timed
 from driftfit.jobs import Jobs
 
 TOLERANCES = (1e-8, None, 1e-3, 1e-2, 0.05, 0.5)
@@ -22,7 +22,7 @@ REPLICATES = 50
 def measure(model, data, tolerance):
     fit = driftfit.fit(model, data, starts=1, threads=1, tolerance=tolerance)
     points = (dict(zip(model.names, fit.x * (1 + k * 1e-6), strict=True)) for k in range(1000))
-    gradient = median_cpu_seconds(lambda: fit.likelihood.value_and_grad(next(points)))
+    gradient = median_seconds(lambda: fit.likelihood.value_and_grad(next(points)))
     refits, seconds = timed(driftfit.bootstrap, fit, REPLICATES, jobs=Jobs(threads=1))
     times = [duration(gradient), duration(seconds / REPLICATES)]
     return times, np.array(list(refits.estimates.values())), refits.converged.all()

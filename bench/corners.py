@@ -6,7 +6,6 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import demes
@@ -17,7 +16,7 @@ import driftfit
 import driftfit.jax
 from bench._corners import CORNERS, simulated, tree, with_missing_calls
 from bench._fits import Targets
-from bench._report import cpu_seconds, duration, median_cpu_seconds, print_table
+from bench._report import cpu_seconds, duration, median_seconds, median_wall_seconds, print_table
 
 MAX_MISSING_COST = 10
 
@@ -38,16 +37,6 @@ def command_seconds(graph, data):
     return duration(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
 
 
-def wall_seconds(call):
-    """The best of several."""
-    times = []
-    while sum(times) < 0.3 or len(times) < 3:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def corner_row(name):
     make_graph, make_data = CORNERS[name]
     graph = make_graph()
@@ -61,12 +50,12 @@ def corner_row(name):
         like.value_and_grad,
         lambda: jax.block_until_ready(jitted(vector)),
     ]
-    engine, python, under_jit = map(wall_seconds, calls)
-    information = median_cpu_seconds(
+    engine, python, under_jit = map(median_wall_seconds, calls)
+    information = median_seconds(
         lambda: like.native.evaluate(vector, "information", True), budget=0.2
     )
     times = map(duration, (first, engine, python, under_jit, information))
-    scaling = f"{python / wall_seconds(threaded.value_and_grad):.2f}x"
+    scaling = f"{python / median_wall_seconds(threaded.value_and_grad):.2f}x"
     return [
         name,
         f"{len(data.counts):,}",
@@ -93,7 +82,7 @@ def missing_calls():
     )
     model = driftfit.Model(graph)
     whole, partial, everything = (
-        median_cpu_seconds(driftfit.Likelihood(model, data, threads=1).value_and_grad)
+        median_seconds(driftfit.Likelihood(model, data, threads=1).value_and_grad)
         for data in (complete, as_many, gappy)
     )
     targets.add(f"complete, {len(chosen):,} configurations", duration(whole), "", True)

@@ -18,7 +18,7 @@ import numpy as np
 import driftfit
 from bench import _peers
 from bench._genotypes import Genotypes, recode
-from bench._report import CACHE, duration, median_cpu_seconds, print_table
+from bench._report import CACHE, duration, median_seconds, print_table
 
 PEERS = ("dadi", "moments")
 SPEED_UP_TARGET = 20
@@ -55,7 +55,7 @@ def vcf(folder, args):
     rows, misses = [], []
     for name, path in files.items():
         own = run_reader(sys.executable, "driftfit", path, popmap)
-        bare, typed = (median_cpu_seconds(partial(bare_read, path, gt)) for gt in (False, True))
+        bare, typed = (median_seconds(partial(bare_read, path, gt)) for gt in (False, True))
         row = [
             name,
             duration(own["seconds"]),
@@ -126,7 +126,7 @@ def genotypes(folder, args):
         rad_vcf, callable_bed=folder / "regions", ancestral_fasta=folder / "fasta"
     )
     with warnings.catch_warnings(action="ignore"):
-        rows = [[name, duration(median_cpu_seconds(call))] for name, call in calls.items()]
+        rows = [[name, duration(median_seconds(call))] for name, call in calls.items()]
     print_table("From about 100,000 SNPs to a spectrum", ["input", "time"], rows)
     return []
 
@@ -155,7 +155,7 @@ def spectra(folder, args):
         [
             "too large"
             if name.endswith(".fs") and len(spectrum.sizes) > 3
-            else duration(median_cpu_seconds(partial(operation, spectrum), budget=0.1))
+            else duration(median_seconds(partial(operation, spectrum), budget=0.1))
             for name, operation in operations.items()
         ]
         for spectrum in examples.values()

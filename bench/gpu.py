@@ -4,14 +4,12 @@ With no GPU the kernels run in the emulator, and only the differences are printe
 """
 
 import argparse
-import statistics
-import time
 
 import numpy as np
 
 import driftfit
 from bench._cases import CASES
-from bench._report import duration, print_table
+from bench._report import duration, median_wall_seconds, print_table
 from driftfit import selection
 from driftfit.errors import DeviceError
 
@@ -27,15 +25,6 @@ def choose_device():
         print(f"Using the emulator, as {error}")
         return "emulated"
     return "cuda"
-
-
-def median_seconds(call):
-    times = []
-    while sum(times) < 1 and len(times) < 50:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
 
 
 def difference(found, expected):
@@ -93,9 +82,9 @@ def main():
         missed |= not np.max(differences) <= MOST_DIFFERENCE
         row = [name, *(f"{d:.0e}" for d in differences), *[""] * (3 - len(differences))]
         if device == "cuda":
-            seconds, target = median_seconds(on_device), targets.get(name)
+            seconds, target = median_wall_seconds(on_device), targets.get(name)
             missed |= target is not None and seconds > target
-            row += [duration(median_seconds(on_cpu)), duration(seconds)]
+            row += [duration(median_wall_seconds(on_cpu)), duration(seconds)]
             row += [duration(target)] if target else []
         rows.append(row)
     header = ["problem", "entries, or s", "loglik", "gradient"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench._report import cpu_seconds, duration, median_cpu_seconds, print_table
+from bench._report import cpu_seconds, duration, median_seconds, print_table
 from driftfit import selection, spectral
 from tests.reference.time_series import mpmath_row, paper_loglik
 
@@ -24,7 +24,7 @@ def exponentials():
     for gamma in (-500, -100, -20, 0, 5, 40, 200, 500):
         rates = selection.generator(np.linspace(0, 1, 260), gamma=gamma)
         error = abs(spectral.expm(*rates, 0.01)[130] - mpmath_row(*rates, 0.01, 130)).max()
-        seconds = median_cpu_seconds(lambda rates=rates: spectral.expm(*rates, 0.01), budget=0.1)
+        seconds = median_seconds(lambda rates=rates: spectral.expm(*rates, 0.01), budget=0.1)
         rows.append([gamma, f"{error:.1e}", duration(seconds)])
         worst = max(worst, error)
     print_table(f"expm on 260 states (target: {EXPM_ERROR})", ["gamma", "error", "time"], rows)
@@ -42,7 +42,7 @@ def likelihoods():
         "the diffusion (default)": lambda: selection.loglik(series, **MAXIMUM),
         "the diffusion, with gradient": lambda: like.value_and_grad(**MAXIMUM)[0],
     }
-    seconds = np.array([median_cpu_seconds(call) for call in calls.values()])
+    seconds = np.array([median_seconds(call) for call in calls.values()])
     rows = [
         [name, f"{call():.6f}", duration(own), f"{seconds[0] / own:,.0f}"]
         for (name, call), own in zip(calls.items(), seconds, strict=True)

@@ -23,9 +23,9 @@ class ValueCheck {
     for (std::size_t i = 0; i < deme.epochs.size(); ++i) {
       const Epoch& epoch = deme.epochs[i];
       const double end = at(epoch.end_time);
-      require<ModelError>(end >= 0 && end < start, "deme ", deme.name, ", epoch ", i,
-                          ": the end time (", end,
-                          ") must be at least 0 and below the start time (", start, ")");
+      require<ModelError>(
+          end >= 0 && end < start, "deme ", deme.name, ", epoch ", i, ": the end time (", end,
+          " generations) must be at least 0 and below the start time (", start, ")");
       require<ModelError>(
           end <= kMostTime && (start <= kMostTime || (i == 0 && deme.ancestors.empty())), "deme ",
           deme.name, ": times must be at most ", kMostTime, " generations");
@@ -40,7 +40,7 @@ class ValueCheck {
     }
     for (const int ancestor : deme.ancestors) {
       require<ModelError>(lives(ancestor, at(deme.start_time)), "deme ", deme.name, " starts at ",
-                          at(deme.start_time), ", when its ancestor ", name(ancestor),
+                          at(deme.start_time), " generations, when its ancestor ", name(ancestor),
                           " does not exist");
     }
     const double total = share(deme.proportions, "deme ", deme.name);
@@ -53,10 +53,10 @@ class ValueCheck {
     const Deme& dest = demography_.demes[pulse.dest];
     require<ModelError>(time > at(dest.epochs.back().end_time) && time <= at(dest.start_time),
                         "a pulse into ", dest.name, " at ", time,
-                        " falls outside that deme's lifetime");
+                        " generations falls outside that deme's lifetime");
     for (const int source : pulse.sources) {
       require<ModelError>(lives(source, time), "a pulse into ", dest.name, " at ", time,
-                          " falls outside the lifetime of its source ", name(source));
+                          " generations falls outside the lifetime of its source ", name(source));
     }
     const double total = share(pulse.proportions, "a pulse into ", dest.name);
     require<ModelError>(total <= 1 + kSumSlack, "a pulse into ", dest.name,
@@ -71,10 +71,11 @@ class ValueCheck {
                           name(migration.dest), ": ", cause...);
     };
     rule(rate >= 0 && rate <= 1, "the rate (", rate, ") must lie between 0 and 1");
-    rule(end < start, "the end time (", end, ") must be below the start time (", start, ")");
+    rule(end < start, "the end time (", end, " generations) must be below the start time (", start,
+         ")");
     for (const int deme : {migration.source, migration.dest}) {
       rule(lives(deme, end) && start <= at(demography_.demes[deme].start_time), "the period from ",
-           start, " to ", end, " falls outside the lifetime of ", name(deme));
+           start, " to ", end, " generations falls outside the lifetime of ", name(deme));
     }
   }
 

@@ -2,7 +2,6 @@
 
 import argparse
 import statistics
-import time
 
 import jax
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 import driftfit
 import driftfit.jax
 from bench._cases import CASES
-from bench._report import duration, print_table
+from bench._report import duration, print_table, wall_seconds
 from driftfit import selection
 
 MOST_COMPILE, MOST_OVERHEAD = 0.5, 50e-6
@@ -34,13 +33,6 @@ def problems():
     yield "one locus", locus, {"Ne": 500.0, "s": 0.02}, lambda given: locus.value_and_grad(**given)
 
 
-def elapsed(call, *arguments):
-    """Wall time, since XLA hands work between threads."""
-    start = time.perf_counter()
-    call(*arguments)
-    return time.perf_counter() - start
-
-
 def measure(like, values, direct):
     jitted = jax.jit(jax.value_and_grad(driftfit.jax.loglik(like)))
     arrays = jax.device_put(values)
@@ -48,8 +40,8 @@ def measure(like, values, direct):
     def through_jax():
         jitted(arrays)[0].block_until_ready()
 
-    compiling = elapsed(through_jax)
-    pairs = [(elapsed(direct, values), elapsed(through_jax)) for _ in range(300)]
+    compiling = wall_seconds(through_jax)
+    pairs = [(wall_seconds(lambda: direct(values)), wall_seconds(through_jax)) for _ in range(300)]
     plain = statistics.median(first for first, _ in pairs)
     return compiling, plain, statistics.median(second - first for first, second in pairs)
 
@@ -59,7 +51,7 @@ def dispatch_alone(values):
     jitted = jax.jit(jax.value_and_grad(lambda x: sum((v * v).sum() for v in jax.tree.leaves(x))))
     arrays = jax.device_put(values)
     return statistics.median(
-        elapsed(lambda: jitted(arrays)[0].block_until_ready()) for _ in range(300)
+        wall_seconds(lambda: jitted(arrays)[0].block_until_ready()) for _ in range(300)
     )
 
 

@@ -140,7 +140,7 @@ def dask_executor(address: str | None) -> Iterator[Executor | None]:
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
     with client:
-        yield client.get_executor(pure=False)
+        yield _DaskExecutor(client)
 
 
 def fingerprint(parts: Sequence[Any]) -> str:
@@ -166,6 +166,28 @@ def _local_threads(count: int) -> Iterator[Executor]:
             yield executor
         finally:
             cancelled.set()
+
+
+class _DaskExecutor(Executor):
+    """Dask's own adapter fails on a result whose worker dies while it is being fetched."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **options: Any) -> Future[Any]:
+        remote = self._client.submit(function, *args, pure=False, **options)
+        local: Future[Any] = Future()
+
+        def relay(_: Any) -> None:
+            if local.set_running_or_notify_cancel():
+                try:
+                    local.set_result(remote.result())
+                except BaseException as error:  # a cancellation too, or `local` would never end
+                    local.set_exception(error)
+
+        remote.add_done_callback(relay)
+        local.add_done_callback(lambda _: remote.release())
+        return local
 
 
 class _Record:

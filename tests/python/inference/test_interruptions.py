@@ -69,3 +69,14 @@ def test_a_run_that_is_killed_and_resumed(split_fit, local, tmp_path):
     refits = driftfit.bootstrap(split_fit, REPLICATES, jobs=Jobs(checkpoint=tmp_path))
     assert as_lists(refits) == local
     assert recorded(tmp_path) == REPLICATES
+
+
+def test_an_error_on_a_dask_worker_reaches_the_caller():
+    distributed = pytest.importorskip("distributed")
+    shape = {"n_workers": 1, "processes": False, "dashboard_address": None}
+    with (
+        distributed.LocalCluster(**shape, silence_logs=50) as cluster,
+        dask_executor(cluster.scheduler_address) as executor,
+        pytest.raises(ValueError, match="could not convert"),
+    ):
+        Jobs(executor).run(float, ["text"] * 20, name="test", identity=[])

@@ -38,11 +38,7 @@ class Machine final : public Interpreter {
     for (const Operation& operation : operations_) {
       const auto [out, left, right] = buffers_of(operation);
       for (const int buffer : {left, right}) load(buffer);
-      if (operation.transport) {
-        solve(operation, *operation.transport);
-      } else {
-        contract(operation, kOut, values_, values_, values_);
-      }
+      run(operation);
       for (const int buffer : {left, right}) {
         if (last_read_[buffer] == &operation && kept[buffer] == 0) release(values_, buffer);
       }
@@ -190,7 +186,9 @@ class Machine final : public Interpreter {
                       size - operands[kOut].offset);
   }
 
-  void solve(const Operation& operation, const Transport& layout) {
+  void run(const Operation& operation) {
+    if (!operation.transport) return contract(operation, kOut, values_, values_, values_);
+    [[maybe_unused]] const Transport& layout = *operation.transport;
     if constexpr (kDouble) {
       const auto [out, left, right] = buffers_of(operation);
       const std::string name = describe(job_.timeline.events[operation.event], job_.demography);

@@ -79,8 +79,8 @@ class SetBuilder {
       for (double& weight : weights) weight = std::exp(-weight);
       return weights;
     };
-    std::vector<std::vector<double>> weights;
-    for (const Envelope& envelope : step.envelopes) weights.push_back(weights_of(envelope));
+    std::vector<std::vector<double>> weights(demes_);
+    std::ranges::transform(step.envelopes, weights.begin(), weights_of);
     const std::vector<double> by_degree = weights_of(step.degree);
     const double least = std::exp(-step.degree.limit());
 

@@ -20,12 +20,13 @@ def best_step(
     identity = np.eye(len(gradient))
     damping = low = least = 1e-13 * float(curvature.trace()) + 1e-9
     high = max(float(np.sqrt(gradient @ gradient)) / radius, 2 * least)
+    on_walls: tuple[Floats, list[int]] = np.zeros(len(gradient)), []
     for _ in range(30):
         damped = curvature + damping * identity
         step = _solve_along(damped, rows[:0], gradient)[0]
         active: list[int] = []
         if np.any(rows @ step < -slack):
-            step, active = _active_set(gradient, damped, rows, slack)
+            step, active = on_walls = _active_set(gradient, damped, rows, slack, *on_walls)
         length = float(np.sqrt(step @ step))
         if length <= 1.1 * radius and (damping == least or length >= 0.8 * radius):
             break
@@ -38,11 +39,15 @@ def best_step(
 
 
 def _active_set(
-    gradient: Floats, curvature: Floats, rows: Floats, slack: Floats
+    gradient: Floats,
+    curvature: Floats,
+    rows: Floats,
+    slack: Floats,
+    step: Floats,
+    active: list[int],
 ) -> tuple[Floats, list[int]]:
-    """The primal active-set method from s = 0. Every iterate obeys the rules."""
-    step = np.zeros(len(gradient))
-    active: list[int] = []
+    """The primal active-set method, from a step on its active walls. Iterates obey the rules."""
+    active = active.copy()
     for _ in range(4 * len(gradient) + 10):
         move, forces = _solve_along(curvature, rows[active], gradient - curvature @ step)
         approach = -(rows @ move)

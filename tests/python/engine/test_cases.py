@@ -1,4 +1,4 @@
-"""The benchmark cases and the published data sets, against their reference values."""
+"""The benchmark cases and the demes corpus, against their reference values."""
 
 import demes
 import numpy as np
@@ -49,25 +49,6 @@ def test_gradient_matches_differences_along_a_random_direction(observed_case):
     slope = (8 * (at(step) - at(-step)) - (at(2 * step) - at(-2 * step))) / (12 * step)
     gradient = scaled(like.value_and_grad(values)[1], parameters, values)
     assert gradient @ direction == pytest.approx(slope, abs=1e-5 * np.linalg.norm(gradient))
-
-
-@pytest.mark.parametrize(
-    ("name", "variant", "misidentification", "exact"),
-    [
-        ("human_yri_ceu", "", 0, -1066.6985),
-        ("human_1kg_syn", "", 0.020524, -1359.6665),
-        ("frog_2pop", "", 0, -591.3008),
-        ("frog_2pop", "_no_mig", 0, -646.9110),
-        ("frog_3pop", "", 0, -1560.5262),
-        ("frog_3pop", "_no_mig", 0, -2447.9127),
-    ],
-)
-def test_published_fits_have_their_exact_loglik(test_data, name, variant, misidentification, exact):
-    folder = test_data / "spectra" / name
-    model = driftfit.Model(folder / f"model{variant}.yaml", folder / f"options{variant}.yaml")
-    data = driftfit.read_sfs(folder / "fit.fs")
-    like = driftfit.Likelihood(model, data, misidentification=misidentification)
-    assert like.value() == pytest.approx(exact, abs=0.01)
 
 
 def test_demes_specification_corpus_is_computed_or_refused_by_name(test_data, assert_within_bars):

@@ -5,21 +5,15 @@
 
 #include "backend/cpu/primitives.hpp"
 #include "backend/cpu/selection.hpp"
+#include "backend/cpu/simd.hpp"
 
 namespace driftfit::backend::cpu {
 namespace {
 
-#if defined(__AVX512F__)
-constexpr Index kWidth = 8;
-#elif defined(__AVX__)
-constexpr Index kWidth = 4;
-#else
-constexpr Index kWidth = 2;
-#endif
 constexpr Index kRows = PanelMatrix::kPanelRows;
-constexpr Index kTileLoci = 2 * kWidth;
+constexpr Index kTileLoci = Index{2} * kWidth;
 
-using Lanes = double __attribute__((vector_size(kWidth * sizeof(double))));
+using Lanes = Vector<kWidth>;
 
 /// One state's entry for each locus of a tile.
 struct Entry {

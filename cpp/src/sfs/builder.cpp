@@ -115,10 +115,9 @@ void Builder::add(const Tensor& out, const Tensor& left, const Tensor& right,
   append(out, left, right, std::move(nest));
 }
 
-Tensor Builder::product(std::vector<Axis> axes, const Tensor& left, const Tensor& right,
-                        const backend::Terms* terms) {
+Tensor Builder::product(std::vector<Axis> axes, const Tensor& left, const Tensor& right) {
   Tensor out = allocate(std::move(axes));
-  add(out, left, right, terms);
+  add(out, left, right);
   return out;
 }
 

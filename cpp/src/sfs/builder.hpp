@@ -48,8 +48,7 @@ class Builder {
   /// out += left * right. With `terms`, the rows of the three are matched by its tables.
   void add(const Tensor& out, const Tensor& left, const Tensor& right,
            const backend::Terms* terms = nullptr);
-  Tensor product(std::vector<Axis> axes, const Tensor& left, const Tensor& right,
-                 const backend::Terms* terms = nullptr);
+  Tensor product(std::vector<Axis> axes, const Tensor& left, const Tensor& right);
 
   /// The tensor, or if need be a copy, with the labels in `tail` as its last axes.
   Tensor arranged(const Tensor& tensor, const Labels& tail);

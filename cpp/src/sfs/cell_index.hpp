@@ -2,6 +2,7 @@
 // row of its tensor; this index finds those rows and remembers them between evaluations.
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -16,6 +17,7 @@
 namespace driftfit::sfs {
 
 using Rows = std::vector<std::int32_t>;
+using SampleSet = std::bitset<kMostSamples>;
 
 /// The distinct pairs (left[r], right[r]) among the cells, in ascending order. For one sample a
 /// pair is its size and derived count; for a join it is a row of each side.

@@ -121,7 +121,6 @@ class Sweep {
       if (child == index) continue;
       events[child].parent = index;
       event.children.push_back(child);
-      event.samples |= events[child].samples;
       std::ranges::copy_if(events[child].axes, std::back_inserter(event.axes),
                            [&](int axis) { return std::ranges::count(event.in, axis) == 0; });
     }
@@ -156,7 +155,6 @@ class Sweep {
     const int present = places_[deme].branch;
     Event& event = add_event(Event::Kind::kSample, {deme}, {}, 1);
     event.sample = index;
-    event.samples.set(index);
 
     merge(std::exchange(places_[deme].branch, present), deme, deme);
   }

@@ -4,7 +4,6 @@
 // consume branches and start new ones. Branches that an event has linked stay in one tensor.
 #pragma once
 
-#include <bitset>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -14,8 +13,6 @@
 #include "sfs/validate.hpp"
 
 namespace driftfit::sfs {
-
-using SampleSet = std::bitset<kMostSamples>;
 
 /// Stands for the branch of a deme that holds no lineages.
 inline constexpr int kNoBranch = -1;
@@ -67,7 +64,6 @@ struct Event {
   int parent = -1;
   std::vector<int> children{};  ///< the events whose tensors it joins
   std::vector<int> axes{};      ///< the branches of the tensor that it leaves
-  SampleSet samples{};          ///< those below it
 };
 
 /// Points into the demography and samples that it was built from.

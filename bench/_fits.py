@@ -9,7 +9,7 @@ import numpy as np
 import driftfit
 from bench._cases import CASES
 from bench._report import print_table
-from driftfit.inference.space import SearchSpace
+from driftfit.inference.maximum.space import SearchSpace
 
 
 class Targets:

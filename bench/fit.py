@@ -15,7 +15,7 @@ import driftfit
 from bench._cases import CASES
 from bench._fits import Targets, load_case, perturbed, timed_command
 from bench._report import duration, print_table, timed
-from driftfit.inference.curvature import replicates_of
+from driftfit.inference.maximum.curvature import replicates_of
 
 SEEDS = range(5)
 ONE_START = {"starts": 1, "threads": 1}

@@ -12,15 +12,15 @@ if TYPE_CHECKING:
     from driftfit.data import read_trees as read_trees
     from driftfit.data import read_vcf as read_vcf
     from driftfit.data import write_sfs as write_sfs
-    from driftfit.inference.comparison import compare as compare
+    from driftfit.inference.checks.comparison import compare as compare
+    from driftfit.inference.checks.goodness import goodness_of_fit as goodness_of_fit
     from driftfit.inference.fitting import fit as fit
-    from driftfit.inference.goodness import goodness_of_fit as goodness_of_fit
-    from driftfit.inference.intervals import with_intervals as with_intervals
     from driftfit.inference.likelihood import Likelihood as Likelihood
-    from driftfit.inference.profiles import surface as surface
-    from driftfit.inference.resampling import bootstrap as bootstrap
-    from driftfit.inference.result import FitResult as FitResult
-    from driftfit.inference.storage import load_fit as load_fit
+    from driftfit.inference.results.fit_result import FitResult as FitResult
+    from driftfit.inference.results.storage import load_fit as load_fit
+    from driftfit.inference.uncertainty.intervals import with_intervals as with_intervals
+    from driftfit.inference.uncertainty.profiles import surface as surface
+    from driftfit.inference.uncertainty.resampling import bootstrap as bootstrap
     from driftfit.model.expected import Expectation as Expectation
     from driftfit.model.expected import expected_sfs as expected_sfs
     from driftfit.model.model import Model as Model
@@ -32,25 +32,25 @@ if TYPE_CHECKING:
 # Names load on first use, so that importing driftfit costs nothing.
 _HOMES = {
     "Expectation": "model.expected",
-    "FitResult": "inference.result",
+    "FitResult": "inference.results.fit_result",
     "Likelihood": "inference.likelihood",
     "Model": "model.model",
     "Simulation": "model.simulation",
     "Spectrum": "data",
-    "bootstrap": "inference.resampling",
-    "compare": "inference.comparison",
+    "bootstrap": "inference.uncertainty.resampling",
+    "compare": "inference.checks.comparison",
     "expected_sfs": "model.expected",
     "fit": "inference.fitting",
-    "goodness_of_fit": "inference.goodness",
-    "load_fit": "inference.storage",
+    "goodness_of_fit": "inference.checks.goodness",
+    "load_fit": "inference.results.storage",
     "read_data": "data",
     "read_sfs": "data",
     "read_trees": "data",
     "read_vcf": "data",
     "ready_made": "model.ready_made",
     "simulate": "model.simulation",
-    "surface": "inference.profiles",
-    "with_intervals": "inference.intervals",
+    "surface": "inference.uncertainty.profiles",
+    "with_intervals": "inference.uncertainty.intervals",
     "write_report": "plot.report",
     "write_sfs": "data",
 }

@@ -13,7 +13,7 @@ from driftfit.errors import InputError
 from driftfit.inference.likelihood import Likelihood
 from driftfit.model.expected import Expectation
 from driftfit.model.model import Model
-from driftfit.model.options import not_among
+from driftfit.model.parameter_file import not_among
 from driftfit.model.samples import SampleSizes
 
 try:

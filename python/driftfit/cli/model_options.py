@@ -79,14 +79,14 @@ def add_fitting(parser: argparse.ArgumentParser) -> None:
 
 def graph(path: str) -> "GraphLike":
     """A demes file, or the fitted model in a saved fit."""
-    from driftfit.inference.storage import is_saved_fit, load_fit
+    from driftfit.inference.results.storage import is_saved_fit, load_fit
 
     return load_fit(path).graph if is_saved_fit(path) else path
 
 
 def model(source: str, params: str | None, data: "Spectrum", args: argparse.Namespace) -> "Model":
     """The model to fit: a demes file, or a ready-made one."""
-    from driftfit.inference.storage import is_saved_fit
+    from driftfit.inference.results.storage import is_saved_fit
     from driftfit.model.ready_made import open_model
 
     if is_saved_fit(source):

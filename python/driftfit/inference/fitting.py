@@ -16,13 +16,13 @@ from driftfit.data.cells import Floats
 from driftfit.data.spectrum import Spectrum
 from driftfit.errors import InputError, LimitError
 from driftfit.files import PathLike
-from driftfit.inference.curvature import curvature_at
-from driftfit.inference.held import held_parameters
-from driftfit.inference.intervals import check_request, with_intervals
 from driftfit.inference.likelihood import Likelihood
-from driftfit.inference.result import FitResult
-from driftfit.inference.scoring import MAX_ITERATIONS, Climb, climb
-from driftfit.inference.space import SearchSpace
+from driftfit.inference.maximum.curvature import curvature_at
+from driftfit.inference.maximum.held import held_parameters
+from driftfit.inference.maximum.scoring import MAX_ITERATIONS, Climb, climb
+from driftfit.inference.maximum.space import SearchSpace
+from driftfit.inference.results.fit_result import FitResult
+from driftfit.inference.uncertainty.intervals import check_request, with_intervals
 from driftfit.jobs import Arrays, Jobs
 from driftfit.model.document import GraphLike
 from driftfit.model.model import Model, Values

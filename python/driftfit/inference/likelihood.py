@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from driftfit.data.cells import Floats
 from driftfit.data.spectrum import Observations, Spectrum
 from driftfit.errors import InputError
+from driftfit.model.demography import Affine
 from driftfit.model.engine import EngineOptions
-from driftfit.model.history import Affine
 from driftfit.model.model import Model, Values, to_vector
 from driftfit.model.parameters import Parameter
 from driftfit.model.samples import native_samples, samples_of

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from driftfit.data.cells import Cells, Floats, distinct_rows
-from driftfit.inference.result import FitResult
+from driftfit.inference.results.fit_result import FitResult
 from driftfit.model.samples import native_samples
 
 

@@ -11,6 +11,7 @@ import demes
 
 from driftfit.errors import InputError
 from driftfit.files import PathLike
+from driftfit.model.demography import Affine, History
 from driftfit.model.document import (
     Document,
     GraphLike,
@@ -21,8 +22,7 @@ from driftfit.model.document import (
     with_numbers,
     with_one_way_migrations,
 )
-from driftfit.model.history import Affine, History
-from driftfit.model.options import OptionsReader, not_among
+from driftfit.model.parameter_file import OptionsReader, not_among
 from driftfit.model.parameters import Parameter, every_parameter
 
 Values = Mapping[str, float]

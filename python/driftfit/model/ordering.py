@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from driftfit.model.history import Affine, History, Migration, remainder
+from driftfit.model.demography import Affine, History, Migration, remainder
 from driftfit.model.samples import Sample
 
 

@@ -11,7 +11,7 @@ from driftfit.errors import InputError
 from driftfit.files import PathLike
 from driftfit.model.document import Document, GraphLike
 from driftfit.model.model import Model
-from driftfit.model.options import not_among
+from driftfit.model.parameter_file import not_among
 
 HISTORIES = ("isolation", "migration", "secondary-contact", "ancient-migration", "admixture")
 VARIANTS = ("growth", "size-change", "ancestral-change", "symmetric")

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from driftfit.data.axes import axis_name, parse_axis_name
 from driftfit.data.spectrum import TIME_UNITS, Spectrum
 from driftfit.errors import InputError
-from driftfit.model.history import Affine, History
+from driftfit.model.demography import Affine, History
 from driftfit.model.model import Model
-from driftfit.model.options import not_among
+from driftfit.model.parameter_file import not_among
 
 if TYPE_CHECKING:
     from driftfit import _sfs

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from driftfit.model.history import Affine, Deme, History
+from driftfit.model.demography import Affine, Deme, History
 from driftfit.model.samples import Sample
 
 

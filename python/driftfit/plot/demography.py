@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from driftfit.extras import require
-from driftfit.inference.goodness import SHOWN, GoodnessOfFit, goodness_of_fit
-from driftfit.inference.marginals import Marginal
-from driftfit.inference.profiles import Surface
-from driftfit.inference.result import AGREEMENT, FitResult
+from driftfit.inference.checks.goodness import SHOWN, GoodnessOfFit, goodness_of_fit
+from driftfit.inference.checks.marginals import Marginal
+from driftfit.inference.results.fit_result import AGREEMENT, FitResult
+from driftfit.inference.uncertainty.profiles import Surface
 from driftfit.model.document import GraphLike
 from driftfit.model.model import Model
 from driftfit.plot.figures import new_figure

@@ -7,9 +7,9 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from driftfit.files import PathLike, atomic_output
-from driftfit.inference.goodness import goodness_of_fit
-from driftfit.inference.result import FitResult
-from driftfit.inference.summary import estimate_rows, heading, verdict
+from driftfit.inference.checks.goodness import goodness_of_fit
+from driftfit.inference.results.fit_result import FitResult
+from driftfit.inference.results.summary import estimate_rows, heading, verdict
 from driftfit.model.document import as_yaml
 from driftfit.plot import demography
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from driftfit.errors import InputError
 from driftfit.plot.figures import new_figure
-from driftfit.selection.calibration import chi_squared_quantile
-from driftfit.selection.result import SelectionFit
+from driftfit.selection.locus.result import SelectionFit
+from driftfit.selection.significance.calibration import chi_squared_quantile
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

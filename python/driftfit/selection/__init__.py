@@ -3,15 +3,15 @@
 Fitnesses are 1, 1 + h s and 1 + s. Ne counts diploids, and sample sizes count chromosomes.
 """
 
-from driftfit.selection.fitting import fit
-from driftfit.selection.history import SizeHistory, deme_history
-from driftfit.selection.likelihood import Likelihood, Trajectory, loglik
-from driftfit.selection.process import generator, grid
-from driftfit.selection.reading import read_series
-from driftfit.selection.result import SelectionFit
-from driftfit.selection.scanning import estimate_ne, scan, scan_chunks, write_scan
-from driftfit.selection.series import Series
-from driftfit.selection.simulation import simulate
+from driftfit.selection.data.reading import read_series
+from driftfit.selection.data.series import Series
+from driftfit.selection.genome.scanning import estimate_ne, scan, scan_chunks, write_scan
+from driftfit.selection.locus.fitting import fit
+from driftfit.selection.locus.result import SelectionFit
+from driftfit.selection.model.likelihood import Likelihood, Trajectory, loglik
+from driftfit.selection.model.process import generator, grid
+from driftfit.selection.model.simulation import simulate
+from driftfit.selection.model.sizes import SizeHistory, deme_history
 
 __all__ = [
     "Likelihood",

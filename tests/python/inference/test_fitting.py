@@ -7,8 +7,8 @@ import pytest
 import driftfit
 from driftfit import Likelihood, Model, examples
 from driftfit.errors import InputError
-from driftfit.inference import held
-from driftfit.inference.space import SearchSpace
+from driftfit.inference.maximum import held
+from driftfit.inference.maximum.space import SearchSpace
 from reference.coalescent import as_axes
 from reference.graphs import random_graph
 

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     import driftfit
-    from driftfit.inference.storage import is_saved_fit
+    from driftfit.inference.results.storage import is_saved_fit
 
     params = args.params or ["-"] * len(args.models)
     if len(args.models) < 2 or len(params) != len(args.models):

@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     import driftfit
-    from driftfit.inference.summary import parameter_table
+    from driftfit.inference.results.summary import parameter_table
     from driftfit.model.ready_made import is_ready_made
 
     model_options.check_outputs([args.output, args.save], overwrite=args.force)

@@ -1,0 +1,142 @@
+"""Whether one fitted model is a special case of another, and how."""
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from driftfit.data.cells import Floats
+from driftfit.inference.likelihood import MISIDENTIFICATION
+from driftfit.inference.maximum.held import UNSEEN
+from driftfit.inference.results.fit_result import FitResult
+from driftfit.model.demography import Affine
+
+_Key = tuple[str | int, ...]  # names one number, alike in all models; its kind comes first
+_ROOT_SIZE: _Key = ("size", "root")
+_POWERS = {"size": 1, "time": 1, "rate": -1, "proportion": 0, "shape": 0}  # of the unit of time
+
+
+class Nesting(NamedTuple):
+    """The smaller model is the larger one with `restrictions @ scaled parameters` held constant.
+
+    The first `one_sided` restrictions put the larger model on a bound: it can only raise them.
+    """
+
+    restrictions: Floats
+    one_sided: int
+    vanishing: tuple[str, ...]  # parameters that mean nothing in the smaller model
+
+
+def nesting(small: FitResult, large: FitResult) -> Nesting | None:
+    """Each number of a model is affine in its parameters, so this is a question of linear algebra.
+
+    Demes and epochs must match by name and position. A missing migration or pulse counts as 0.
+    """
+    simple, full = _numbers(small), _numbers(large)
+    if len(small.space.names) >= len(large.space.names):
+        return None
+    if small.likelihood.mutation_rate is None and not any(
+        numbers[_ROOT_SIZE][:-1].any() for numbers in (simple, full)
+    ):  # only ratios matter, so the two may have chosen different scales
+        ratio = full[_ROOT_SIZE][-1] / simple[_ROOT_SIZE][-1]
+        simple = {key: row * ratio ** _POWERS[str(key[0])] for key, row in simple.items()}
+    for key in full.keys() - simple.keys():
+        if key[0] in ("rate", "proportion"):
+            simple[key] = np.zeros(len(small.space.names) + 1)
+    if _outline(small) != _outline(large) or simple.keys() - full.keys():
+        return None
+    left, right = (np.array([numbers[key] for key in simple]) for numbers in (full, simple))
+    right[:, -1] -= left[:, -1]
+    norms = np.maximum(
+        np.abs(left).max(axis=1, keepdims=True), np.abs(right).max(axis=1, keepdims=True)
+    )
+    left, right = left[:, :-1] / np.maximum(norms, 1e-300), right / np.maximum(norms, 1e-300)
+    lengths = np.maximum(np.linalg.norm(left, axis=0), 1e-300)
+    embedding = np.linalg.lstsq(left / lengths, right, rcond=None)[0] / lengths[:, None]
+    if not np.allclose(left @ embedding, right, rtol=0, atol=1e-9):
+        return None
+    vanishing = tuple(
+        n for n, used in zip(large.space.names, left.any(axis=0), strict=True) if not used
+    )
+    return _restrictions(small, large, embedding, vanishing)
+
+
+def _restrictions(
+    small: FitResult, large: FitResult, embedding: Floats, vanishing: tuple[str, ...]
+) -> Nesting | None:
+    from scipy.linalg import null_space
+
+    space, scales = large.space, large.space.scales(large.x)
+    tangents = embedding[:, :-1]
+    tangents = tangents / np.maximum(np.linalg.norm(tangents, axis=0), 1e-300)
+    across = null_space(tangents.T, rcond=1e-9).T if tangents.size else np.eye(len(scales))
+    if not len(across):
+        return None
+    null = large.x
+    estimates = small.x[small.space.free] / small.space.scales(small.x)
+    null[space.free] = embedding @ np.append(estimates, 1) * scales
+    u = space.to_u(null)
+    walls = space.allowed.rows[space.allowed.slack(u) < 1e-5] * scales / space.slope(u)
+    walls /= np.maximum(np.linalg.norm(walls, axis=1, keepdims=True), 1e-300)
+    rows = np.zeros((0, len(scales)))
+    for wall in walls[np.abs(walls @ tangents).max(axis=1, initial=0) < 1e-6]:
+        if np.linalg.matrix_rank(np.vstack([rows, wall]), tol=1e-6) > len(rows):
+            rows = np.vstack([rows, wall])
+    two_sided = null_space(rows @ across.T).T @ across if len(rows) else across
+    return Nesting(np.vstack([rows, two_sided]), len(rows), vanishing)
+
+
+def _outline(fit: FitResult) -> set[tuple[str, int, frozenset[str]]]:
+    return {
+        (d.name, len(d.epochs), frozenset(d.ancestors)) for d in fit.model.history.demes.values()
+    }
+
+
+def _numbers(fit: FitResult) -> dict[_Key, Floats]:
+    """Each number that matters, as weights on the scaled free parameters, and a constant last."""
+    history, x, names = fit.model.history, fit.x, fit.likelihood.names
+    found: dict[_Key, Affine] = {_ROOT_SIZE: history.root_size}
+    found["proportion", MISIDENTIFICATION] = (
+        Affine.parameter(len(x) - 1)
+        if fit.likelihood.fit_misidentification
+        else Affine(fit.likelihood.misidentification)
+    )
+    for axis, sample in enumerate(fit.likelihood.samples):
+        found["time", "sample", axis] = sample.when(history)
+    for deme in history.demes.values():
+        for ancestor, share in zip(deme.ancestors, deme.proportions, strict=True):
+            found["proportion", ancestor, deme.name] = share
+        for j, epoch in enumerate(deme.epochs):
+            found["time", deme.name, j] = epoch.start_time
+            found["size", deme.name, j, "start"] = epoch.start_size
+            found["size", deme.name, j, "end"] = epoch.end_size
+            if epoch.start_size != epoch.end_size:
+                found["shape", deme.name, j] = Affine(float(epoch.linear))
+    flows = [
+        ("proportion", source, pulse.dest, share, (pulse.time,))
+        for pulse in history.pulses
+        for source, share in zip(pulse.sources, pulse.proportions, strict=True)
+    ] + [("rate", m.source, m.dest, m.rate, history.window(m, x)) for m in history.migrations]
+    repeats: Counter[_Key] = Counter()
+    for kind, source, dest, flow, times in sorted(flows, key=lambda entry: -entry[4][0](x)):
+        pair = kind, source, dest
+        repeats[pair] += 1
+        if flow(x) or any(names[index] not in fit.held for index, _ in flow.terms):
+            found[*pair, repeats[pair]] = flow
+            found |= {("time", *pair, repeats[pair], k): time for k, time in enumerate(times)}
+
+    free, scales = fit.space.free, fit.space.scales(x)
+    rows = {}
+    for key, number in found.items():
+        if math.isinf(number.constant) or any(
+            fit.held.get(names[i]) == UNSEEN for i, _ in number.terms
+        ):
+            continue
+        weights = np.zeros(len(x))
+        for index, weight in number.terms:
+            weights[index] = weight
+        constant = number.constant + np.delete(weights * x, free).sum()
+        unit = history.generation_time if key[0] == "time" else 1
+        rows[key] = np.append(weights[free] * scales, constant) / unit
+    return rows

@@ -1,0 +1,40 @@
+"""The parameters that a fit leaves where they are."""
+
+import math
+from collections.abc import Collection
+
+from driftfit.errors import InputError
+from driftfit.inference.likelihood import Likelihood
+from driftfit.model.demography import Affine
+from driftfit.model.parameter_file import not_among
+from driftfit.model.visibility import visible_numbers
+
+ASKED = "fixed"
+SAMPLE_AGE = "the age of a sample"
+UNSEEN = "it leaves no trace in these samples"
+SCALE = "it sets the scale"
+
+
+def held_parameters(like: Likelihood, fixed: Collection[str] = ()) -> dict[str, str]:
+    """Those in `fixed`, and those that the data cannot tell, each with the reason."""
+    model, values = like.model, like.vector()
+    for name in sorted(set(fixed) - set(like.names)):
+        raise InputError(f"cannot fix it: {not_among(name, like.names, 'parameter')}")
+    held = {p.name: ASKED for p in like.parameters if p.name in fixed or p.lower == p.upper}
+
+    def names(number: Affine) -> list[str]:
+        return [model.names[index] for index, _ in number.terms]
+
+    if model.automatic:
+        for sample in like.samples:
+            held = dict.fromkeys(names(sample.when(model.history)), SAMPLE_AGE) | held
+    visible = visible_numbers(model.history, like.samples, values)
+    seen = {name for number in (*visible.scaled, *visible.proportions) for name in names(number)}
+    held = {name: UNSEEN for name in model.names if name not in seen} | held
+    scale_is_set = like.mutation_rate is not None or any(
+        0 < number(values) < math.inf and all(name in held for name in names(number))
+        for number in visible.scaled
+    )
+    if not scale_is_set:
+        held |= dict.fromkeys(names(model.history.root_size), SCALE)
+    return {name: held[name] for name in like.names if name in held}

@@ -1,0 +1,1 @@
+"""A finished fit: its numbers, its words and its file."""

@@ -1,0 +1,102 @@
+"""The saved fit: a ZIP file with `fit.json`, the data, and any bootstrap spectra."""
+
+import json
+import tempfile
+import zipfile
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from driftfit.data import Spectrum, read_sfs, write_sfs
+from driftfit.errors import DriftfitError, InputError
+from driftfit.files import PathLike, atomic_output
+from driftfit.inference.likelihood import Likelihood
+from driftfit.inference.maximum.curvature import Curvature
+from driftfit.inference.maximum.scoring import Climb
+from driftfit.inference.results.fit_result import FitResult
+from driftfit.model.model import Model
+
+VERSION = 1
+_FORMAT = "driftfit fit"
+_INDEX = "fit.json"
+_SETTINGS = ("mutation_rate", "sequence_length", "misidentification", "fit_misidentification")
+_PLAIN_FIELDS = ("held", "standard_errors", "interval_methods", "level", "seed", "provenance")
+
+
+def save_fit(fit: FitResult, path: PathLike) -> None:
+    like = fit.likelihood
+    settings = {name: getattr(like, name) for name in _SETTINGS}
+    index = {
+        "format": _FORMAT,
+        "version": VERSION,
+        "model": fit.model.to_dict(),
+        "likelihood": settings
+        | {"tolerance": like.options.tolerance, "memory": like.options.memory},
+        "starts": [asdict(start) for start in fit.starts],
+        "curvature": asdict(fit.curvature) if fit.curvature else None,
+        "intervals": fit.intervals,
+        "bootstraps": len(fit.bootstraps),
+        **{name: getattr(fit, name) for name in _PLAIN_FIELDS},
+    }
+    with (
+        atomic_output(path) as scratch,
+        zipfile.ZipFile(scratch, "w") as archive,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        archive.writestr(_INDEX, json.dumps(index, indent=1, default=_plain), zipfile.ZIP_DEFLATED)
+        for name, spectrum in zip(
+            _members(len(fit.bootstraps)), (like.data, *fit.bootstraps), strict=True
+        ):
+            write_sfs(spectrum, Path(folder, name))
+            archive.write(Path(folder, name), name)
+
+
+def load_fit(path: PathLike) -> FitResult:
+    """Read what `FitResult.save` or `driftfit fit --save` wrote."""
+    try:
+        with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as folder:
+            index = json.loads(archive.read(_INDEX))
+            if index["version"] > VERSION:
+                raise InputError(
+                    f"a saved fit of version {index['version']}, and this driftfit reads up to "
+                    f"{VERSION}; upgrade it"
+                )
+            members = _members(min(index["bootstraps"], len(archive.namelist())))
+            return _restored(index, [read_sfs(archive.extract(name, folder)) for name in members])
+    except DriftfitError as error:
+        raise type(error)(f"{path}: {error}") from None
+    except (zipfile.BadZipFile, zlib.error, LookupError, TypeError, ValueError):
+        raise InputError(f"{path}: not a fit saved by 'driftfit fit --save', or damaged") from None
+
+
+def is_saved_fit(path: PathLike) -> bool:
+    return zipfile.is_zipfile(path)
+
+
+def _restored(index: dict[str, Any], spectra: list[Spectrum]) -> FitResult:
+    curvature = index["curvature"]
+    if curvature:
+        count = len(curvature["names"])
+        curvature |= {"names": tuple(curvature["names"]), "scales": np.array(curvature["scales"])}
+        for name in ("information", "variability"):
+            curvature[name] = np.reshape(curvature[name], (count, count))
+    return FitResult(
+        Likelihood(Model.from_dict(index["model"]), spectra[0], **index["likelihood"]),
+        tuple(Climb(**(start | {"x": np.array(start["x"])})) for start in index["starts"]),
+        bootstraps=tuple(spectra[1:]),
+        curvature=Curvature(**curvature) if curvature else None,
+        intervals={name: (low, high) for name, (low, high) in index["intervals"].items()},
+        **{name: index[name] for name in _PLAIN_FIELDS},
+    )
+
+
+def _members(bootstraps: int) -> list[str]:
+    return ["data.npz", *(f"bootstrap-{number}.npz" for number in range(bootstraps))]
+
+
+def _plain(value: Any) -> Any:
+    """Arrays, and the dates that a model's metadata may hold."""
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)

@@ -1,0 +1,142 @@
+"""A fit in words and tables."""
+
+import math
+from collections.abc import Collection, Sequence
+
+from driftfit.inference.likelihood import Likelihood
+from driftfit.inference.maximum.held import SCALE, held_parameters
+from driftfit.inference.results.fit_result import AGREEMENT, FitResult
+from driftfit.model.demography import Affine
+from driftfit.model.parameters import unit_of
+
+_FEW_REPLICATES = 20
+_METHODS = {
+    "fisher": "Fisher information, assuming unlinked sites (too narrow if they are linked)",
+    "godambe": "Godambe information, from {count} {source}",
+    "profile": "profile likelihood, {adjustment}",
+    "block bootstrap": "refits to resampled blocks",
+    "given bootstraps": "refits to the {count} bootstrap spectra",
+    "site bootstrap": "refits to resampled sites, assuming that they are unlinked",
+    "parametric bootstrap": "refits to spectra drawn from the fit, assuming unlinked sites",
+    "simulated genomes": "refits to genomes simulated from the fit",
+}
+
+
+def number(value: float, digits: int = 5) -> str:
+    """Whole numbers in full, as sizes and times are read that way."""
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e10 else f"{value:.{digits}g}"
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def parameter_table(like: Likelihood, fixed: Collection[str]) -> str:
+    """What a fit would start from, and what it would hold."""
+    held = held_parameters(like, fixed)
+    rows = [["parameter", "initial", "bounds", "unit", "held"]]
+    for p in like.parameters:
+        bounds, unit = (
+            f"{number(p.lower)} to {number(p.upper)}",
+            unit_of(p.kind, like.model.time_units),
+        )
+        rows.append([p.name, number(p.initial), bounds, unit, held.get(p.name, "")])
+    return aligned(rows)
+
+
+def estimate_rows(fit: FitResult) -> list[list[str]]:
+    """A header, and a row for each parameter."""
+    rows = [
+        ["parameter", "estimate", "std. error", f"{fit.level * 100:g}% interval", "unit", "note"]
+    ]
+    on_bound, units = fit.on_bound, fit.units
+    for name, value in fit.params.items():
+        error = fit.standard_errors.get(name)
+        note = f"held: {fit.held[name]}" if name in fit.held else on_bound.get(name, "")
+        note = note or _direction(fit, name)
+        rows.append(
+            [
+                name,
+                number(value),
+                "" if error is None else number(error, 3),
+                " to ".join(number(end, 4) for end in fit.intervals.get(name, ())),
+                units[name],
+                note,
+            ]
+        )
+    shown = [i for i in range(len(rows[0])) if i < 2 or any(row[i] for row in rows[1:])]
+    return [[row[i] for i in shown] for row in rows]
+
+
+def verdict(fit: FitResult) -> list[str]:
+    """Sentences on how far to trust a fit."""
+    total, agreeing = len(fit.starts), fit.agreeing_starts
+    lines = ["Converged." if fit.converged else f"NOT CONVERGED: {fit.best.message}."]
+    if total > 1:
+        lines[0] += f" {agreeing} of {total} starts ended within {AGREEMENT:g} of the best."
+    if total > 1 and agreeing == 1:
+        lines.append("No second start confirms this maximum; run more starts.")
+    failed = [start for start in fit.starts if math.isinf(start.loglik)]
+    if failed:
+        lines.append(f"{len(failed)} of the starts failed; the first because {failed[0].message}.")
+    if fit.best.doubt:
+        lines.append(f"Inexact: {fit.best.doubt}.")
+    if fit.on_bound:
+        lines.append(f"On a bound: {', '.join(fit.on_bound)}.")
+    if alone := [group[0] for group in fit.flat if len(group) == 1]:
+        lines.append(
+            f"Flat: near the estimate, the data says almost nothing about {', '.join(alone)}."
+        )
+    for group in (group for group in fit.flat if len(group) > 1):
+        lines.append(f"Flat: {', '.join(group)} can change together at almost no cost.")
+    for name in (name for name, reason in fit.held.items() if reason == SCALE):
+        lines.append(
+            f"With no mutation rate the data tells only ratios, so {name} is held at "
+            f"{number(fit.params[name])}; sizes and times scale with it, and rates inversely."
+        )
+    if fit.likelihood.mutation_rate is None:
+        if SCALE not in fit.held.values():
+            lines.append(
+                "With no mutation rate, the scale of all sizes, times and rates rests on those "
+                "that are fixed, the ages of samples included."
+            )
+        lines.append(f"The best theta (4 N mu L, for the root's size) is {number(fit.theta)}.")
+    return lines + _interval_notes(fit)
+
+
+def heading(fit: FitResult) -> str:
+    data, sites = fit.likelihood.data, number(fit.likelihood.observations.counts.sum())
+    samples = ", ".join(f"{p}:{n}" for p, n in zip(data.populations, data.sizes, strict=True))
+    folding = "folded" if data.folded else "unfolded"
+    return f"Log-likelihood {fit.loglik:.4f} on {sites} SNPs ({samples}; {folding})"
+
+
+def summary(fit: FitResult) -> str:
+    table = [aligned(estimate_rows(fit))] if fit.params else []
+    return "\n\n".join([heading(fit), *table, "\n".join(verdict(fit))])
+
+
+def _direction(fit: FitResult, name: str) -> str:
+    """What a one-way rate means, since tools differ on that."""
+    rate = Affine.parameter(fit.likelihood.names.index(name))
+    flows = {(m.dest, m.source) for m in fit.model.history.migrations if m.rate == rate}
+    return "share of {} from {}".format(*flows.pop()) if len(flows) == 1 else ""
+
+
+def _interval_notes(fit: FitResult) -> list[str]:
+    if fit.curvature is None:
+        return []
+    source, count = fit.curvature.source, fit.curvature.replicates
+    adjustment = "assuming unlinked sites" if source == "sites" else "adjusted for linkage"
+    notes = []
+    for method in (method for method in _METHODS if method in fit.interval_methods.values()):
+        names = [name for name, used in fit.interval_methods.items() if used == method]
+        some = (
+            f" of {', '.join(names)}" if method == "profile" and names != [*fit.intervals] else ""
+        )
+        about = _METHODS[method].format(source=source, count=count, adjustment=adjustment)
+        notes.append(f"Intervals{some}: {about}.")
+    if notes and source != "sites" and count < _FEW_REPLICATES:
+        notes.append(f"With only {count} {source}, the errors are themselves rough.")
+    return notes

@@ -1,0 +1,1 @@
+"""Confidence intervals: from the curvature, from profiles, or from refits."""

@@ -1,0 +1,192 @@
+"""Bootstraps: refits to resampled or simulated data."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import demes
+import numpy as np
+
+from driftfit.data.cells import Cells, Flags, Floats
+from driftfit.data.spectrum import Observations, Spectrum
+from driftfit.errors import InputError, LimitError
+from driftfit.inference.likelihood import Likelihood
+from driftfit.inference.maximum.curvature import block_shares, replicates_of
+from driftfit.inference.maximum.scoring import Climb, climb
+from driftfit.inference.maximum.space import SearchSpace
+from driftfit.inference.prediction import Prediction
+from driftfit.inference.results.fit_result import FitResult
+from driftfit.jobs import Arrays, Jobs
+
+_MAX_DRAWN_CELLS = 5_000_000
+_CHROMOSOME = 0.05  # Morgans; simulation time grows with the square of this
+
+# Makes the likelihood of one replicate, given its number and its random generator.
+_Sampler = Callable[[Likelihood, int, np.random.Generator], Likelihood]
+
+
+@dataclass(frozen=True)
+class Refits:
+    """The estimates from each replicate of a bootstrap."""
+
+    method: str
+    estimates: dict[str, Floats]  # NaN where a refit failed
+    logliks: Floats
+    converged: Flags
+
+    def standard_errors(self) -> dict[str, float]:
+        return {name: float(np.nanstd(values, ddof=1)) for name, values in self.estimates.items()}
+
+    def intervals(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
+        """Percentile intervals."""
+        tails = (1 - level) / 2, (1 + level) / 2
+        return {
+            name: tuple(np.nanquantile(values, tails, method="weibull").tolist())
+            for name, values in self.estimates.items()
+        }
+
+
+def bootstrap(
+    fit: FitResult,
+    replicates: int = 100,
+    *,
+    parametric: bool = False,
+    recombination_rate: float | None = None,
+    seed: int | None = None,
+    jobs: Jobs | None = None,
+) -> Refits:
+    """Fit again, from the estimates, to each replicate of the data.
+
+    Replicates are the fit's own bootstrap spectra (all of them), or else resampled blocks, or
+    else resampled sites. With `parametric` they come from the fitted model: unlinked sites, or
+    with a `recombination_rate` genomes from msprime, in unlinked pieces of 5 cM.
+    `seed` is the fit's by default.
+    """
+    if replicates < 2:
+        raise InputError(f"a bootstrap needs at least 2 replicates, not {replicates}")
+    if parametric:
+        check_parametric(fit.likelihood, recombination_rate)
+        method, sampler, source = _from_model(fit, recombination_rate)
+    else:
+        method, sampler, source = _from_data(fit)
+        replicates = len(fit.bootstraps) or replicates
+    jobs, seed = jobs or Jobs(), fit.seed if seed is None else seed
+    like = fit.likelihood.variant(threads=jobs.threads_per_piece(replicates))
+    found = jobs.run(
+        partial(_refit, like, fit.space, fit.x, sampler, seed),
+        range(replicates),
+        name="bootstrap",
+        identity=[like.identity(), fit.held, fit.x, method, source, seed],
+    )
+    refits = [Climb.from_arrays(arrays) for arrays in found]
+    logliks = np.array([refit.loglik for refit in refits])
+    failed = np.isinf(logliks)
+    if np.count_nonzero(~failed) < 2:
+        raise LimitError(f"the refits failed: {refits[int(failed.argmax())].message}")
+    estimates = np.where(failed, np.nan, np.array([refit.x[fit.space.free] for refit in refits]).T)
+    converged = np.array([refit.converged for refit in refits])
+    return Refits(method, dict(zip(fit.space.names, estimates, strict=True)), logliks, converged)
+
+
+def check_parametric(like: Likelihood, recombination_rate: float | None) -> None:
+    if like.data.called is not None:
+        raise InputError("a parametric bootstrap needs data with no missing calls; project it")
+    if recombination_rate is not None:
+        if not 0 <= recombination_rate < math.inf:
+            raise InputError(f"the recombination rate cannot be {recombination_rate}")
+        if like.mutation_rate is None:
+            raise InputError("simulating genomes needs a mutation rate and a sequence length")
+    elif (cells := math.prod(size + 1 for size in like.data.sizes)) > _MAX_DRAWN_CELLS:
+        raise LimitError(
+            f"drawing sites needs all {cells:,} cells of the spectrum, over the limit of "
+            f"{_MAX_DRAWN_CELLS:,}; give a recombination rate, to simulate genomes"
+        )
+
+
+def _refit(
+    like: Likelihood, space: SearchSpace, best: Floats, sampler: _Sampler, seed: int, number: int
+) -> Arrays:
+    replicate = sampler(like, number, np.random.default_rng([seed, 1, number]))
+    if not replicate.observations.counts.any():
+        return Climb(best, -math.inf, False, 0, "a replicate has no SNPs").to_arrays()
+    return climb(replicate, space, best).to_arrays()
+
+
+def _from_data(fit: FitResult) -> tuple[str, _Sampler, Any]:
+    """The method's name, its sampler, and what the sampler draws from."""
+    data, observations = fit.likelihood.data, fit.likelihood.observations
+    if fit.bootstraps:
+        given = [other.replace(masked=data.masked).observations() for other in fit.bootstraps]
+        return "given bootstraps", partial(_given, given), given
+    if (blocks := replicates_of(fit.likelihood, ()).counts) is not None:
+        source = blocks.indptr, blocks.indices, blocks.data
+        return "block bootstrap", partial(_resampled_blocks, blocks), source
+    return "site bootstrap", partial(_drawn_sites, observations), None
+
+
+def _from_model(fit: FitResult, recombination_rate: float | None) -> tuple[str, _Sampler, Any]:
+    like = fit.likelihood
+    if recombination_rate is not None:
+        wrong = like.misidentification_at(fit.x)
+        sampler = partial(_simulated_genome, fit.graph, recombination_rate, wrong)
+        return "simulated genomes", sampler, (recombination_rate, like.sequence_length)
+    cells, masked = Cells.grid(like.data.sizes), like.data.masked
+    kept = cells.polymorphic & (masked.locate(cells) < 0)
+    cells = cells.take(kept & (cells.fold_side <= 0) if like.data.folded else kept)
+    expected = Observations(cells, Prediction(fit).counts(cells), masked)
+    return "parametric bootstrap", partial(_drawn_sites, expected), None
+
+
+def _given(
+    given: list[Observations], like: Likelihood, number: int, _: np.random.Generator
+) -> Likelihood:
+    return like.variant(observations=given[number])
+
+
+def _resampled_blocks(
+    blocks: Any, like: Likelihood, _: int, rng: np.random.Generator
+) -> Likelihood:
+    count = blocks.shape[0]
+    copies = np.bincount(rng.integers(count, size=count), minlength=count)
+    length = max(float(copies @ block_shares(blocks)), 1e-300)  # as a share of the data's
+    return like.variant(counts=blocks.T @ (copies / length))
+
+
+def _drawn_sites(
+    means: Observations, like: Likelihood, _: int, rng: np.random.Generator
+) -> Likelihood:
+    return like.variant(observations=means, counts=rng.poisson(means.counts).astype(float))
+
+
+def _simulated_genome(
+    graph: demes.Graph,
+    recombination_rate: float,
+    misidentification: float,
+    like: Likelihood,
+    _: int,
+    rng: np.random.Generator,
+) -> Likelihood:
+    from driftfit.model.simulation import simulate
+
+    length = like.sequence_length or 0
+    spectrum = simulate(
+        graph,
+        {(sample.deme, sample.time): sample.size for sample in like.samples},
+        mutation_rate=like.mutation_rate or 0,
+        sequence_length=length,
+        chromosomes=max(1, math.ceil(length * recombination_rate / _CHROMOSOME)),
+        recombination_rate=recombination_rate,
+        seed=int(rng.integers(2**31)),
+    )
+    flipped = rng.binomial(spectrum.counts.astype(int), misidentification)
+    data = Spectrum(
+        None,
+        spectrum.sizes,
+        np.concatenate([spectrum.configs, spectrum.cells.mirrored().derived]),
+        np.concatenate([spectrum.counts - flipped, flipped]),
+        folded=like.data.folded,
+        masked=like.data.masked,
+    )
+    return like.variant(observations=data.observations())

@@ -1,0 +1,1 @@
+"""Maximising and profiling a log-likelihood, whatever its model and its data."""

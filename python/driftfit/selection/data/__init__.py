@@ -1,0 +1,1 @@
+"""Allele counts through time, and the files that they come in."""

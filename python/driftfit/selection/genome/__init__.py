@@ -1,0 +1,1 @@
+"""The scan of many loci, and the Ne that they share."""

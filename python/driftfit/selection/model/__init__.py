@@ -1,0 +1,1 @@
+"""The Wright-Fisher model of a series: sizes, likelihoods and simulation."""

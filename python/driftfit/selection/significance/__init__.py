@@ -1,0 +1,1 @@
+"""How large a likelihood ratio must be to count."""

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from driftfit.inference.fitting import fit as fit
     from driftfit.inference.likelihood import Likelihood as Likelihood
     from driftfit.inference.results.fit_result import FitResult as FitResult
-    from driftfit.inference.results.storage import load_fit as load_fit
+    from driftfit.inference.results.fit_result import load_fit as load_fit
     from driftfit.inference.uncertainty.intervals import with_intervals as with_intervals
     from driftfit.inference.uncertainty.profiles import surface as surface
     from driftfit.inference.uncertainty.resampling import bootstrap as bootstrap
@@ -42,7 +42,7 @@ _HOMES = {
     "expected_sfs": "model.expected",
     "fit": "inference.fitting",
     "goodness_of_fit": "inference.checks.goodness",
-    "load_fit": "inference.results.storage",
+    "load_fit": "inference.results.fit_result",
     "read_data": "data",
     "read_sfs": "data",
     "read_trees": "data",

@@ -6,6 +6,8 @@ import numpy as np
 import tskit
 from numpy.typing import ArrayLike, NDArray
 
+from driftfit.arrays import Integers
+
 class CallCounter:
     def __init__(
         self,
@@ -23,9 +25,9 @@ class VcfRecords:
     names: list[str]
     half_calls: NDArray[np.int32]
     bytes: int
-    run_lengths: NDArray[np.int64]
-    positions: NDArray[np.int64]
-    spans: NDArray[np.int64]
+    run_lengths: Integers
+    positions: Integers
+    spans: Integers
     kinds: NDArray[np.uint8]
     filtered: NDArray[np.uint8]
     alleles: NDArray[np.uint8]

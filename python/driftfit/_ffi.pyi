@@ -1,10 +1,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from driftfit import _selection, _sfs
+from driftfit.arrays import Floats
 
 STATE: Any
 HANDLER: dict[str, Any]
@@ -16,7 +16,7 @@ class Arguments:
 
 class Function:
     number: int
-    def __call__(self, inputs: ArrayLike, rows: int) -> NDArray[np.float64]: ...
+    def __call__(self, inputs: ArrayLike, rows: int) -> Floats: ...
 
 def sfs_loglik(arguments: Arguments, likelihood: _sfs.Likelihood) -> tuple[Function, Function]: ...
 def series_loglik(

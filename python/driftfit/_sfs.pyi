@@ -7,10 +7,9 @@ each sample, and `sizes`, the chromosomes called, of the same shape or a single 
 from collections.abc import Sequence
 from typing import Literal
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-_Floats = NDArray[np.float64]
+from driftfit.arrays import Floats
 
 class Quantity:
     def __init__(self, constant: float, terms: Sequence[tuple[int, float]] = ()) -> None: ...
@@ -74,9 +73,9 @@ class Expectation:
     def __init__(
         self, demography: Demography, samples: Sequence[Sample], cells: Cells, options: Options
     ) -> None: ...
-    def values(self, parameters: ArrayLike) -> _Floats: ...
-    def jacobian(self, parameters: ArrayLike) -> _Floats: ...  # cells x parameters
-    def gradient(self, parameters: ArrayLike, weights: ArrayLike) -> _Floats: ...
+    def values(self, parameters: ArrayLike) -> Floats: ...
+    def jacobian(self, parameters: ArrayLike) -> Floats: ...  # cells x parameters
+    def gradient(self, parameters: ArrayLike, weights: ArrayLike) -> Floats: ...
     def plan(self, parameters: ArrayLike) -> str: ...
 
 class Evaluation:
@@ -86,11 +85,11 @@ class Evaluation:
     widened: int  # cells that needed more than double precision
     total_branch_length: float  # over unmasked cells; with missing calls, S / sum(S_pattern / T)
     expected_sites: float  # the observed number of SNPs when there is no mutation rate
-    gradient: _Floats  # from "gradient" on
-    information: _Floats  # from "information" on; parameters x parameters
-    probabilities: _Floats  # "scores": each cell's share m / T of its pattern of sample sizes
-    scores: _Floats  # "scores": cells x parameters, the gradient of ln(m / T)
-    total_score: _Floats  # from "information" on: the gradient of ln(total_branch_length)
+    gradient: Floats  # from "gradient" on
+    information: Floats  # from "information" on; parameters x parameters
+    probabilities: Floats  # "scores": each cell's share m / T of its pattern of sample sizes
+    scores: Floats  # "scores": cells x parameters, the gradient of ln(m / T)
+    total_score: Floats  # from "information" on: the gradient of ln(total_branch_length)
 
 class Likelihood:
     def __init__(

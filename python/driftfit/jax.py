@@ -13,8 +13,8 @@ from driftfit.errors import InputError
 from driftfit.inference.likelihood import Likelihood
 from driftfit.model.expected import Expectation
 from driftfit.model.model import Model
-from driftfit.model.parameter_file import not_among
 from driftfit.model.samples import SampleSizes
+from driftfit.wording import not_among
 
 try:
     import jax
@@ -130,7 +130,7 @@ def _series_loglik(like: selection.Likelihood, raises: bool, names: Names) -> _O
         like.sizes.check(like.youngest if "age" in names else like.oldest, like.youngest)
         ends = [end for start, end, _ in like.sizes.inflows if start > like.youngest]
         oldest_age = min(ends, default=math.inf)
-    return _scalar(*_ffi.series_loglik(arguments, like.core, like.offset, oldest_age))
+    return _scalar(*_ffi.series_loglik(arguments, like.native, like.offset, oldest_age))
 
 
 def _scalar(value: _ffi.Function, value_and_gradient: _ffi.Function) -> _OfArrays:

@@ -7,14 +7,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from driftfit import _selection
+from driftfit.arrays import Floats
 from driftfit.errors import InputError
 
 __all__ = ["Decomposition", "Symmetrised", "expm", "symmetrise"]
-
-_Doubles = NDArray[np.float64]
 
 
 def expm(
@@ -24,7 +23,7 @@ def expm(
     method: str = "auto",
     *,
     device: str | None = None,
-) -> _Doubles:
+) -> Floats:
     """exp(Q t), each entry within 1e-10. For an array of times, a matrix for each.
 
     `method` is "spectral" (in as many digits as it needs), "multiprecision" (the same, never in
@@ -43,9 +42,9 @@ class Symmetrised(NamedTuple):
     """The tridiagonal d^-1 q d, where q is Q without its absorbing ends and d is diagonal."""
 
     first: int  # the state of Q that is row 0
-    diagonal: _Doubles
-    off_diagonal: _Doubles
-    log_scale: _Doubles  # ln d, since d itself can overflow
+    diagonal: Floats
+    off_diagonal: Floats
+    log_scale: Floats  # ln d, since d itself can overflow
 
 
 def symmetrise(birth: ArrayLike, death: ArrayLike) -> Symmetrised:
@@ -62,32 +61,32 @@ class Decomposition:
     def __init__(self, birth: ArrayLike, death: ArrayLike, *, digits: int | None = None) -> None:
         birth, death = _rates(birth, death)
         self._states = len(birth)
-        self._core = _selection.Decomposition(birth, death, digits or 0)
+        self._native = _selection.Decomposition(birth, death, digits or 0)
 
-    def expm(self, t: ArrayLike) -> _Doubles:
-        return self._core.expm(t).reshape(*np.shape(t), self._states, self._states)
+    def expm(self, t: ArrayLike) -> Floats:
+        return self._native.expm(t).reshape(*np.shape(t), self._states, self._states)
 
     @property
-    def eigenvalues(self) -> _Doubles:
+    def eigenvalues(self) -> Floats:
         """Those of Q without its absorbing ends, largest first."""
-        return self._core.eigenvalues()
+        return self._native.eigenvalues()
 
     @property
-    def eigenvectors(self) -> _Doubles:
+    def eigenvectors(self) -> Floats:
         """The matching right eigenvectors of Q, as columns."""
-        return self._core.eigenvectors().reshape(self._states, -1)
+        return self._native.eigenvectors().reshape(self._states, -1)
 
     @property
     def instability(self) -> float:
         """Eq. 23 of Malaspinas et al. (2012), who distrust a value above 1e-5."""
-        return self._core.instability()
+        return self._native.instability()
 
     @property
     def digits(self) -> int:
-        return self._core.digits()
+        return self._native.digits()
 
 
-def _rates(birth: ArrayLike, death: ArrayLike) -> tuple[_Doubles, _Doubles]:
+def _rates(birth: ArrayLike, death: ArrayLike) -> tuple[Floats, Floats]:
     if np.ndim(birth) != 1 or np.ndim(death) != 1:
         raise InputError("birth and death must each be a list of rates, one for each state")
     return np.asarray(birth, dtype=float), np.asarray(death, dtype=float)

@@ -79,7 +79,8 @@ def add_fitting(parser: argparse.ArgumentParser) -> None:
 
 def graph(path: str) -> "GraphLike":
     """A demes file, or the fitted model in a saved fit."""
-    from driftfit.inference.results.storage import is_saved_fit, load_fit
+    from driftfit.inference.results.fit_result import load_fit
+    from driftfit.inference.results.storage import is_saved_fit
 
     return load_fit(path).graph if is_saved_fit(path) else path
 

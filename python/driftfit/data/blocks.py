@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftfit.data.cells import Floats, Integers, distinct_rows
+from driftfit.arrays import Floats, Integers
+from driftfit.data.cells import distinct_rows
 from driftfit.data.genotypes.sites import runs
 from driftfit.data.spectrum import Spectrum
 from driftfit.errors import LimitError

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from driftfit.data.cells import Cells, Floats, Integers
+from driftfit.arrays import Floats, Integers
+from driftfit.data.cells import Cells
 from driftfit.data.text import listed
 from driftfit.errors import InputError, LimitError
 

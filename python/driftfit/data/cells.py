@@ -7,9 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+from driftfit.arrays import Flags, Floats, Integers
 
 
 def distinct_rows(columns: Sequence[NDArray[Any]]) -> tuple[Integers, Integers]:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from driftfit.data.cells import Cells, Flags, Integers
+from driftfit.arrays import Flags, Integers
+from driftfit.data.cells import Cells
 from driftfit.errors import InputError, LimitError
 
 # "singletons", "minor:K", "derived:K", or a test of (derived, called), each cells x axes.

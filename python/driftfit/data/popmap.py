@@ -59,7 +59,7 @@ class Popmap:
     members: dict[str, Member]  # by sample
     time_key: str | None = None  # "generations_ago", "years_ago", "generation" or "age"
 
-    def place(self, sample: str) -> str:
+    def where(self, sample: str) -> str:
         line = self.members[sample].line
         return self.origin if line is None else f"{self.origin}, line {line}"
 
@@ -179,9 +179,9 @@ def _add(popmap: Popmap, sample: str, member: Member) -> None:
     earlier = popmap.members.setdefault(sample, member)
     if earlier == member:
         return
-    place = popmap.origin + (f", lines {earlier.line} and {member.line}" if member.line else "")
+    where = popmap.origin + (f", lines {earlier.line} and {member.line}" if member.line else "")
     first, second = earlier.group.population, member.group.population
     conflict = f"is in both {first} and {second}" if first != second else "has two ages or ploidies"
     if first != second and {earlier.line, member.line} == {1, 2}:
         conflict += "; if populations are in the first column, add the header 'population sample'"
-    raise InputError(f"{place}: the sample {sample} {conflict}")
+    raise InputError(f"{where}: the sample {sample} {conflict}")

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from driftfit.data.cells import Cells, Floats, Integers
+from driftfit.arrays import Floats, Integers
+from driftfit.data.cells import Cells
 from driftfit.errors import InputError, LimitError
 
 if TYPE_CHECKING:

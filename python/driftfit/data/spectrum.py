@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from driftfit.arrays import Flags, Floats, Integers
 from driftfit.data import canonical, masks, projection, statistics
 from driftfit.data.axes import axis_name, parse_axis_name
-from driftfit.data.cells import Cells, Flags, Floats, Integers, distinct_rows
+from driftfit.data.cells import Cells, distinct_rows
 from driftfit.data.ledger import Ledger
 from driftfit.data.text import listed, suggestion
 from driftfit.errors import InputError, LimitError

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from driftfit.data.cells import Cells, Floats
+from driftfit.arrays import Floats
+from driftfit.data.cells import Cells
 
 
 def total(terms: Floats, weights: Any) -> Floats:

@@ -22,6 +22,7 @@ from typing import Any, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
+from driftfit.arrays import Floats
 from driftfit.data.text import listed, open_text, share_read
 from driftfit.errors import InputError
 from driftfit.files import PathLike
@@ -94,7 +95,7 @@ class Rows:
                 raise self.error(names.index(name), message)
         return names
 
-    def numbers(self, column: int, *, minimum: float | None = None) -> NDArray[np.float64]:
+    def numbers(self, column: int, *, minimum: float | None = None) -> Floats:
         """A column that was asked for as numbers. All are finite."""
         values = np.ascontiguousarray(self.columns[column])
         self.check(column, np.isfinite(values), "a finite number")

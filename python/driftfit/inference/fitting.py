@@ -12,7 +12,7 @@ import demes
 import numpy as np
 
 from driftfit import __version__
-from driftfit.data.cells import Floats
+from driftfit.arrays import Floats
 from driftfit.data.spectrum import Spectrum
 from driftfit.errors import InputError, LimitError
 from driftfit.files import PathLike
@@ -26,7 +26,8 @@ from driftfit.inference.uncertainty.intervals import check_request, with_interva
 from driftfit.jobs import Arrays, Jobs
 from driftfit.model.document import GraphLike
 from driftfit.model.model import Model, Values
-from driftfit.model.ready_made import open_model, watterson_size
+from driftfit.model.ready_made import open_model
+from driftfit.model.watterson import watterson_size
 
 _ROUND = 8  # starts, by default
 _MAX_ROUNDS = 4

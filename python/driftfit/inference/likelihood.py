@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from driftfit.data.cells import Floats
+from driftfit.arrays import Floats
 from driftfit.data.spectrum import Observations, Spectrum
 from driftfit.errors import InputError
-from driftfit.model.demography import Affine
+from driftfit.model.demography import Quantity
 from driftfit.model.engine import EngineOptions
 from driftfit.model.model import Model, Values, to_vector
 from driftfit.model.parameters import Parameter
@@ -135,17 +135,17 @@ class Likelihood:
         """The engine's object, which takes a vector in the order of `names`."""
         from driftfit import _sfs
 
-        history, count = self.model.history, len(self.parameters)
+        demography, count = self.model.demography, len(self.parameters)
         cells, counts, masked = self.observations
-        wrong = Affine(self.misidentification)
+        wrong = Quantity(self.misidentification)
         return _sfs.Likelihood(
-            history.native(count),
-            native_samples(history, self.samples),
+            demography.native(count),
+            native_samples(demography, self.samples),
             _sfs.Cells(*cells),
             counts,
             _sfs.Cells(*masked),
             self.data.folded,
-            (Affine.parameter(count - 1) if self.fit_misidentification else wrong).native(),
+            (Quantity.parameter(count - 1) if self.fit_misidentification else wrong).native(),
             self.mutations_per_generation,
             self.options.native(),
         )

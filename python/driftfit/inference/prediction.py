@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from driftfit.data.cells import Cells, Floats, distinct_rows
+from driftfit.arrays import Floats
+from driftfit.data.cells import Cells, distinct_rows
 from driftfit.inference.results.fit_result import FitResult
 from driftfit.model.samples import native_samples
 
@@ -23,8 +24,8 @@ def branch_lengths(fit: FitResult, cells: Cells, axes: Sequence[int] | None = No
     needed, rows = Cells.join([cells, cells.mirrored() if mirror.any() else cells]).distinct()
     samples = like.samples if axes is None else [like.samples[axis] for axis in axes]
     lengths = _sfs.Expectation(
-        model.history.native(len(model.parameters)),
-        native_samples(model.history, samples),
+        model.demography.native(len(model.parameters)),
+        native_samples(model.demography, samples),
         _sfs.Cells(*needed),
         like.options.native(),
     ).values(fit.x[: len(model.parameters)])

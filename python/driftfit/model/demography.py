@@ -12,29 +12,29 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Affine:
+class Quantity:
     """constant + the sum of weight * parameters[index], in the model's own units."""
 
     constant: float = 0.0
     terms: tuple[tuple[int, float], ...] = ()
 
     @staticmethod
-    def of(number: "float | Affine") -> "Affine":
-        return number if isinstance(number, Affine) else Affine(float(number))
+    def of(number: "float | Quantity") -> "Quantity":
+        return number if isinstance(number, Quantity) else Quantity(float(number))
 
     @staticmethod
-    def parameter(index: int) -> "Affine":
-        return Affine(0.0, ((index, 1.0),))
+    def parameter(index: int) -> "Quantity":
+        return Quantity(0.0, ((index, 1.0),))
 
     def __call__(self, values: Any) -> float:
         return float(self.constant + sum(weight * values[index] for index, weight in self.terms))
 
-    def __sub__(self, other: "Affine") -> "Affine":
+    def __sub__(self, other: "Quantity") -> "Quantity":
         weights = dict(self.terms)
         for index, weight in other.terms:
             weights[index] = weights.get(index, 0.0) - weight
         terms = tuple(sorted(term for term in weights.items() if term[1]))
-        return Affine(self.constant - other.constant, terms)
+        return Quantity(self.constant - other.constant, terms)
 
     def native(self, unit: float = 1.0) -> "_sfs.Quantity":
         from driftfit import _sfs
@@ -42,8 +42,8 @@ class Affine:
         return _sfs.Quantity(self.constant / unit, [(i, w / unit) for i, w in self.terms])
 
 
-def remainder(shares: Sequence[Affine]) -> Affine:
-    rest = Affine(1.0)
+def remainder(shares: Sequence[Quantity]) -> Quantity:
+    rest = Quantity(1.0)
     for share in shares:
         rest -= share
     return rest
@@ -51,10 +51,10 @@ def remainder(shares: Sequence[Affine]) -> Affine:
 
 @dataclass(frozen=True)
 class Epoch:
-    start_time: Affine
-    end_time: Affine
-    start_size: Affine
-    end_size: Affine
+    start_time: Quantity
+    end_time: Quantity
+    start_size: Quantity
+    end_size: Quantity
     linear: bool
 
 
@@ -63,14 +63,14 @@ class Deme:
     name: str
     epochs: tuple[Epoch, ...]
     ancestors: tuple[str, ...]
-    proportions: tuple[Affine, ...]
+    proportions: tuple[Quantity, ...]
 
     @property
-    def start_time(self) -> Affine:
+    def start_time(self) -> Quantity:
         return self.epochs[0].start_time
 
     @property
-    def end_time(self) -> Affine:
+    def end_time(self) -> Quantity:
         return self.epochs[-1].end_time
 
 
@@ -78,8 +78,8 @@ class Deme:
 class Pulse:
     sources: tuple[str, ...]
     dest: str
-    time: Affine
-    proportions: tuple[Affine, ...]
+    time: Quantity
+    proportions: tuple[Quantity, ...]
 
 
 @dataclass(frozen=True)
@@ -88,15 +88,15 @@ class Migration:
 
     source: str
     dest: str
-    rate: Affine
-    start_time: Affine | None
-    end_time: Affine | None
+    rate: Quantity
+    start_time: Quantity | None
+    end_time: Quantity | None
 
 
-class History:
+class Demography:
     """Applies demes' rules of inheritance to a document whose `free` places hold parameters."""
 
-    def __init__(self, document: Document, free: Mapping[Place, Affine]) -> None:
+    def __init__(self, document: Document, free: Mapping[Place, Quantity]) -> None:
         document = with_numbers(document, free)
         self.generation_time = float(document.get("generation_time") or 1)
         self.demes: dict[str, Deme] = {}
@@ -106,8 +106,8 @@ class History:
             Pulse(
                 tuple(entry["sources"]),
                 entry["dest"],
-                Affine.of(entry["time"]),
-                tuple(map(Affine.of, entry["proportions"])),
+                Quantity.of(entry["time"]),
+                tuple(map(Quantity.of, entry["proportions"])),
             )
             for entry in document["pulses"]
         ]
@@ -115,19 +115,19 @@ class History:
             Migration(
                 source,
                 dest,
-                Affine.of(entry["rate"]),
-                Affine.of(entry["start_time"]) if "start_time" in entry else None,
-                Affine.of(entry["end_time"]) if "end_time" in entry else None,
+                Quantity.of(entry["rate"]),
+                Quantity.of(entry["start_time"]) if "start_time" in entry else None,
+                Quantity.of(entry["end_time"]) if "end_time" in entry else None,
             )
             for entry in document["migrations"]
             for source, dest in directions(entry)
         ]
 
     @property
-    def root_size(self) -> Affine:
+    def root_size(self) -> Quantity:
         return next(iter(self.demes.values())).epochs[0].start_size
 
-    def window(self, migration: Migration, values: Any) -> tuple[Affine, Affine]:
+    def window(self, migration: Migration, values: Any) -> tuple[Quantity, Quantity]:
         """The times at which a migration starts and ends, with the parameters at `values`."""
         pair = self.demes[migration.source], self.demes[migration.dest]
         start = min((deme.start_time for deme in pair), key=lambda time: time(values))
@@ -181,28 +181,28 @@ class History:
     def _deme(self, entry: Document) -> Deme:
         ancestors = tuple(entry.get("ancestors", ()))
         inherited = self.demes[ancestors[0]].end_time if ancestors else math.inf
-        time = Affine.of(entry.get("start_time", inherited))
+        time = Quantity.of(entry.get("start_time", inherited))
         epochs: list[Epoch] = []
         for epoch in entry["epochs"]:
             previous = epochs[-1].end_size if epochs else epoch.get("end_size")
-            start_size = Affine.of(epoch.get("start_size", previous))
-            end_size = Affine.of(epoch.get("end_size", start_size))
+            start_size = Quantity.of(epoch.get("start_size", previous))
+            end_size = Quantity.of(epoch.get("end_size", start_size))
             if math.isinf(time.constant):  # the root's first epoch has one size, however written
                 start_size = end_size = end_size if end_size.terms else start_size
-            end_time = Affine.of(epoch["end_time"])
+            end_time = Quantity.of(epoch["end_time"])
             linear = epoch.get("size_function") == "linear"
             epochs.append(Epoch(time, end_time, start_size, end_size, linear))
             time = end_time
-        shares = [Affine.of(share) for share in entry.get("proportions", [])[:-1]]
+        shares = [Quantity.of(share) for share in entry.get("proportions", [])[:-1]]
         proportions = (*shares, remainder(shares)) if ancestors else ()
         return Deme(entry["name"], tuple(epochs), ancestors, proportions)
 
-    def number(self, place: Place) -> Affine:
+    def number(self, place: Place) -> Quantity:
         """What stands at a deme's place, whether it was written there or inherited."""
         deme = list(self.demes.values())[int(place[1])]
         if place[2] == "start_time":
             return deme.start_time
         if place[2] == "proportions":
             return deme.proportions[int(place[3])]
-        found: Affine = getattr(deme.epochs[int(place[3])], str(place[4]))
+        found: Quantity = getattr(deme.epochs[int(place[3])], str(place[4]))
         return found

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from driftfit.data.cells import Cells, Floats
+from driftfit.arrays import Floats
+from driftfit.data.cells import Cells
 from driftfit.data.spectrum import MAX_DENSE_CELLS
 from driftfit.errors import InputError, LimitError
 from driftfit.model.document import GraphLike
@@ -41,8 +42,8 @@ class Expectation:
         self.rows = np.flatnonzero(cells.polymorphic)
         axes = [axis for axis, size in enumerate(sizes) if size]
         self.native = _sfs.Expectation(
-            self.model.history.native(len(self.model.parameters)),
-            native_samples(self.model.history, [self.samples[axis] for axis in axes]),
+            self.model.demography.native(len(self.model.parameters)),
+            native_samples(self.model.demography, [self.samples[axis] for axis in axes]),
             _sfs.Cells(*cells.take(self.rows).on_axes(axes)),
             EngineOptions(tolerance, memory, threads, device).native(),
         )

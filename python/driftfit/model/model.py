@@ -11,7 +11,7 @@ import demes
 
 from driftfit.errors import InputError
 from driftfit.files import PathLike
-from driftfit.model.demography import Affine, History
+from driftfit.model.demography import Demography, Quantity
 from driftfit.model.document import (
     Document,
     GraphLike,
@@ -22,8 +22,9 @@ from driftfit.model.document import (
     with_numbers,
     with_one_way_migrations,
 )
-from driftfit.model.parameter_file import OptionsReader, not_among
+from driftfit.model.parameter_file import ParameterFile
 from driftfit.model.parameters import Parameter, every_parameter
+from driftfit.wording import not_among
 
 Values = Mapping[str, float]
 
@@ -49,7 +50,7 @@ class Model:
         options = params if isinstance(params, Mapping) else read_yaml(params)
         label = "params" if isinstance(params, Mapping) else str(params)
         try:
-            reader = OptionsReader(options, self.document, label)
+            reader = ParameterFile(options, self.document, label)
         except InputError as error:
             if not isinstance(graph, demes.Graph):
                 raise
@@ -104,13 +105,13 @@ class Model:
             for parameter, value in zip(self.parameters, vector, strict=True)
             for place in parameter.places
         }
-        for i, deme in enumerate(self.history.demes.values()):
+        for i, deme in enumerate(self.demography.demes.values()):
             if any(share.terms for share in deme.proportions):
                 shares = [max(share(vector), _SMALLEST_SHARE) for share in deme.proportions]
                 numbers |= {("demes", i, "proportions", k): s for k, s in enumerate(shares)}
         document = with_numbers(self.document, numbers)
         for key in document["demes"][0]["epochs"][0].keys() & {"start_size", "end_size"}:
-            document["demes"][0]["epochs"][0][key] = self.history.root_size(vector)
+            document["demes"][0]["epochs"][0][key] = self.demography.root_size(vector)
         return document
 
     def with_initial(self, values: Values) -> "Model":
@@ -130,23 +131,23 @@ class Model:
         return model
 
     def __repr__(self) -> str:
-        return f"Model(demes={list(self.history.demes)}, parameters={list(self.names)})"
+        return f"Model(demes={list(self.demography.demes)}, parameters={list(self.names)})"
 
     def _set_parameters(self, parameters: Sequence[Parameter]) -> None:
         self.parameters = tuple(parameters)
         free = {
-            place: Affine.parameter(index)
+            place: Quantity.parameter(index)
             for index, parameter in enumerate(parameters)
             for place in parameter.places
         }
-        self.history = History(self.document, free)
+        self.demography = Demography(self.document, free)
 
     def _read_with_one_way_migrations(
         self, options: Mapping[str, Any], label: str, error: InputError
-    ) -> OptionsReader:
+    ) -> ParameterFile:
         """A graph forgets whether two equal rates were one entry. Naming every direction tells."""
         document = with_one_way_migrations(self.document)
-        reader = OptionsReader(options, document, label)
+        reader = ParameterFile(options, document, label)
         named = {p[1] for item in reader.parameters for p in item.places if p[0] == "migrations"}
         if len(named) < len(document["migrations"]):
             raise InputError(

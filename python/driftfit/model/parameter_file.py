@@ -6,28 +6,21 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from driftfit.data.text import listed, suggestion
 from driftfit.errors import InputError
-from driftfit.model.demography import History
+from driftfit.model.demography import Demography
 from driftfit.model.document import Document, Place
 from driftfit.model.parameters import Parameter, kind_of
+from driftfit.wording import not_among
 
 _PARAMETER_KEYS = ("name", "description", "values", "lower_bound", "upper_bound")
 
 
-def not_among(word: Any, choices: Collection[Any], what: str) -> str:
-    """The message for a name that should have been one of `choices`."""
-    names = [str(choice) for choice in choices]
-    hint = suggestion(str(word), names) or f" (there are: {listed(names, 30) or 'none'})"
-    return f"no {what} {word!r}{hint}"
-
-
-class OptionsReader:
+class ParameterFile:
     """Turns the content of a parameter file into parameters and (larger, smaller) name pairs."""
 
     def __init__(self, options: Mapping[str, Any], document: Document, label: str) -> None:
         self._document = document
-        self._history = History(document, {})
+        self._demography = Demography(document, {})
         self._where = label
         self._mapping(options, ("parameters", "constraints", "description", "uL"), ("parameters",))
         if "uL" in options:
@@ -132,7 +125,7 @@ class OptionsReader:
 
     def _start(self, place: Place) -> float:
         if place[0] == "demes":
-            return self._history.number(place).constant
+            return self._demography.number(place).constant
         node: Any = self._document[str(place[0])][place[1]]
         if place[2] not in node:
             raise self._error(f"migration {place[1]} has no {place[2]}; write one in the model")

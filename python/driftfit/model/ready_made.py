@@ -11,9 +11,10 @@ from driftfit.errors import InputError
 from driftfit.files import PathLike
 from driftfit.model.document import Document, GraphLike
 from driftfit.model.model import Model
-from driftfit.model.parameter_file import not_among
+from driftfit.model.watterson import watterson_size
+from driftfit.wording import not_among
 
-HISTORIES = ("isolation", "migration", "secondary-contact", "ancient-migration", "admixture")
+SCENARIOS = ("isolation", "migration", "secondary-contact", "ancient-migration", "admixture")
 VARIANTS = ("growth", "size-change", "ancestral-change", "symmetric")
 _ALIASES = {"im": "migration", "isolation-with-migration": "migration"}
 _SIZE = 10_000.0  # where only ratios can be told
@@ -32,18 +33,18 @@ def ready_made(
     Three populations A, B, C are related as (A, (B, C)); under "admixture", C descends from both A
     and B. A mutation rate only sets the initial sizes. With `generation_time`, times are in years.
     """
-    history, *variants = _words(name)
-    if history not in HISTORIES:
-        raise InputError(not_among(history, HISTORIES, "ready-made model"))
+    scenario, *variants = _words(name)
+    if scenario not in SCENARIOS:
+        raise InputError(not_among(scenario, SCENARIOS, "ready-made model"))
     for variant in set(variants) - set(VARIANTS):
         raise InputError(f"{name}: {not_among(variant, VARIANTS, 'variant')}")
     leaves = list(dict.fromkeys(data.demes))
-    if len(leaves) > 3 or (len(leaves) == 1 and history != "isolation"):
+    if len(leaves) > 3 or (len(leaves) == 1 and scenario != "isolation"):
         raise InputError(
-            f"{history} is ready-made for two or three populations, and the data has {len(leaves)}"
+            f"{scenario} is ready-made for two or three populations, and the data has {len(leaves)}"
         )
-    if "symmetric" in variants and history in ("isolation", "admixture"):
-        raise InputError(f"{name}: {history} has no migration to make symmetric")
+    if "symmetric" in variants and scenario in ("isolation", "admixture"):
+        raise InputError(f"{name}: {scenario} has no migration to make symmetric")
     for leaf in (leaf for leaf in leaves if not leaf.isidentifier()):
         raise InputError(
             f"the population {leaf!r} cannot name a deme: give it a name of letters, digits and _ "
@@ -65,7 +66,7 @@ def ready_made(
     if data.time_units == "generations":
         oldest_sample *= generation
     builder = _Builder(leaves, size, max(generation * size / 10, 2 * oldest_sample), variants)
-    return Model({"description": name} | units | builder.build(history))
+    return Model({"description": name} | units | builder.build(scenario))
 
 
 def open_model(
@@ -88,7 +89,7 @@ def open_model(
         )
         return model if params is None else Model(model.document, params)
     if isinstance(source, str) and not (Path(source).is_file() or {".", "/"} & set(source)):
-        raise InputError(f"no such file, and {not_among(source, HISTORIES, 'ready-made model')}")
+        raise InputError(f"no such file, and {not_among(source, SCENARIOS, 'ready-made model')}")
     model = Model(source, params)
     if generation_time not in (None, model.document.get("generation_time")):
         raise InputError(
@@ -100,12 +101,7 @@ def open_model(
 
 def is_ready_made(source: GraphLike) -> bool:
     """Whether this names a ready-made model, and no file."""
-    return isinstance(source, str) and _words(source)[0] in HISTORIES and not Path(source).is_file()
-
-
-def watterson_size(sites: float, chromosomes: int, mutations_per_generation: float) -> float:
-    """The constant size at which one deme would give so many SNPs."""
-    return sites / (4 * mutations_per_generation * (math.log(chromosomes) + 0.577))
+    return isinstance(source, str) and _words(source)[0] in SCENARIOS and not Path(source).is_file()
 
 
 def _time_units(data: Spectrum, generation_time: float | None) -> Document:
@@ -134,7 +130,7 @@ class _Builder:
     ) -> None:
         self._leaves, self._size, self._unit, self._variants = leaves, size, unit, variants
 
-    def build(self, history: str) -> Document:
+    def build(self, scenario: str) -> Document:
         if len(self._leaves) == 1:
             return {"demes": [self._root(self._leaves[0], self._recent_epochs(is_root=True))]}
         first, *others = self._leaves
@@ -144,7 +140,7 @@ class _Builder:
             self._root(root, [self._epoch(8 if len(others) > 1 else 4)]),
             self._leaf(first, root),
         ]
-        if history == "admixture" and len(others) > 1:
+        if scenario == "admixture" and len(others) > 1:
             mixed = {"ancestors": [first, others[0]], "proportions": [0.5, 0.5]}
             mixed_leaf = self._leaf(others[1], root) | mixed | {"start_time": 4 * self._unit}
             return {"demes": [*demes, self._leaf(others[0], root), mixed_leaf]}
@@ -153,14 +149,14 @@ class _Builder:
         document: Document = {"demes": demes + [self._leaf(name, parent) for name in others]}
         pairs = list(itertools.combinations(self._leaves, 2))
         older = [(first, parent)] if parent != root else []
-        if history == "admixture":
+        if scenario == "admixture":
             pulse = {"sources": [first], "dest": others[0], "proportions": [0.1]}
             document["pulses"] = [pulse | {"time": 2 * self._unit}]
-        elif history == "migration":
+        elif scenario == "migration":
             document["migrations"] = self._migrations(older + pairs)
-        elif history == "secondary-contact":
+        elif scenario == "secondary-contact":
             document["migrations"] = self._migrations(pairs, start_time=2 * self._unit)
-        elif history == "ancient-migration":
+        elif scenario == "ancient-migration":
             recent = self._migrations(pairs, end_time=2 * self._unit)
             document["migrations"] = self._migrations(older) + recent
         return document

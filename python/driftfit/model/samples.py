@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from driftfit.data.axes import axis_name, parse_axis_name
 from driftfit.data.spectrum import TIME_UNITS, Spectrum
 from driftfit.errors import InputError
-from driftfit.model.demography import Affine, History
+from driftfit.model.demography import Demography, Quantity
 from driftfit.model.model import Model
-from driftfit.model.parameter_file import not_among
+from driftfit.wording import not_among
 
 if TYPE_CHECKING:
     from driftfit import _sfs
@@ -30,8 +30,8 @@ class Sample:
     def name(self) -> str:
         return axis_name(self.deme, self.time)
 
-    def when(self, history: History) -> Affine:
-        return history.demes[self.deme].end_time if self.time is None else Affine(self.time)
+    def when(self, demography: Demography) -> Quantity:
+        return demography.demes[self.deme].end_time if self.time is None else Quantity(self.time)
 
 
 def parse_samples(model: Model, sizes: SampleSizes) -> tuple[Sample, ...]:
@@ -56,22 +56,25 @@ def time_units_of(model: Model, samples: Sequence[Sample]) -> str | None:
 
 def samples_of(model: Model, data: Spectrum) -> tuple[Sample, ...]:
     """The samples behind a spectrum, with their times in the model's units."""
-    living = [name for name, deme in model.history.demes.items() if deme.end_time == Affine(0.0)]
+    living = [
+        name for name, deme in model.demography.demes.items() if deme.end_time == Quantity(0.0)
+    ]
     if not data.named and tuple(living) != data.populations:
         raise InputError(
             "the spectrum does not name its axes; give them the names of demes, in order, "
-            f"with --populations (the model has {', '.join(model.history.demes)})"
+            f"with --populations (the model has {', '.join(model.demography.demes)})"
         )
     samples = []
     for name, size in zip(data.populations, data.sizes, strict=True):
         deme, time = _deme_and_time(model, name)
-        if deme not in model.history.demes:
+        if deme not in model.demography.demes:
             raise InputError(
-                f"the model has {not_among(deme, model.history.demes, 'deme')}; choose the data's "
-                f"populations with --populations, or match them with --rename {deme}=DEME"
+                f"the model has {not_among(deme, model.demography.demes, 'deme')}; choose the "
+                f"data's populations with --populations, or match them with "
+                f"--rename {deme}=DEME"
             )
         if time and data.time_units == "generations":
-            time *= model.history.generation_time
+            time *= model.demography.generation_time
         elif time and data.time_units not in (None, model.time_units):
             raise InputError(
                 f"sample {name} is dated in {data.time_units}, but the model's time_units are "
@@ -81,12 +84,12 @@ def samples_of(model: Model, data: Spectrum) -> tuple[Sample, ...]:
     return tuple(samples)
 
 
-def native_samples(history: History, samples: Sequence[Sample]) -> list["_sfs.Sample"]:
+def native_samples(demography: Demography, samples: Sequence[Sample]) -> list["_sfs.Sample"]:
     from driftfit import _sfs
 
-    names, unit = list(history.demes), history.generation_time
+    names, unit = list(demography.demes), demography.generation_time
     return [
-        _sfs.Sample(names.index(s.deme), None if s.time is None else Affine(s.time).native(unit))
+        _sfs.Sample(names.index(s.deme), None if s.time is None else Quantity(s.time).native(unit))
         for s in samples
     ]
 
@@ -94,7 +97,7 @@ def native_samples(history: History, samples: Sequence[Sample]) -> list["_sfs.Sa
 def _deme_and_time(model: Model, key: Any) -> tuple[str, float | None]:
     if isinstance(key, tuple) and len(key) == 2 and isinstance(key[1], Real | None):
         return str(key[0]), None if key[1] is None else float(key[1])
-    if key in model.history.demes:
+    if key in model.demography.demes:
         return key, None
     deme, at, time = str(key).partition("@")
     if not at:
@@ -106,10 +109,10 @@ def _deme_and_time(model: Model, key: Any) -> tuple[str, float | None]:
 
 
 def _checked(model: Model, name: str, size: int, time: float | None) -> Sample:
-    if name not in model.history.demes:
-        raise InputError(f"the model has {not_among(name, model.history.demes, 'deme')}")
+    if name not in model.demography.demes:
+        raise InputError(f"the model has {not_among(name, model.demography.demes, 'deme')}")
     if time is not None:
-        deme, values = model.history.demes[name], list(model.initial.values())
+        deme, values = model.demography.demes[name], list(model.initial.values())
         start, end = deme.start_time(values), deme.end_time(values)
         if math.isclose(time, end, rel_tol=1e-12):  # a change of units may have rounded it
             time = end

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from driftfit.arrays import Integers
 from driftfit.data.blocks import MIN_BLOCKS
-from driftfit.data.cells import Integers
 from driftfit.data.spectrum import Spectrum
 from driftfit.errors import InputError
 from driftfit.extras import require
@@ -54,7 +54,7 @@ class Simulation:
     def tree_sequences(self) -> Iterator["tskit.TreeSequence"]:
         """One for each chromosome. Sample nodes are in the order of `samples`."""
         msprime = require("msprime", "simulate")
-        graph, unit = self.model.graph(), self.model.history.generation_time
+        graph, unit = self.model.graph(), self.model.demography.generation_time
         demography = msprime.Demography.from_demes(graph)
         sample_sets = [
             msprime.SampleSet(

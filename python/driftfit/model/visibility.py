@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from driftfit.model.demography import Affine, Deme, History
+from driftfit.model.demography import Deme, Demography, Quantity
 from driftfit.model.samples import Sample
 
 
 class Visible(NamedTuple):
-    scaled: list[Affine]  # sizes, times and rates, which change with the unit of time
-    proportions: list[Affine]
+    scaled: list[Quantity]  # sizes, times and rates, which change with the unit of time
+    proportions: list[Quantity]
 
 
 class _Path(NamedTuple):
@@ -18,24 +18,24 @@ class _Path(NamedTuple):
 
     origin: str
     target: str
-    start: Affine
-    end: Affine
-    flow: Affine
+    start: Quantity
+    end: Quantity
+    flow: Quantity
     is_rate: bool = False
 
 
 def visible_numbers(
-    history: History, samples: Sequence[Sample], values: Sequence[float]
+    demography: Demography, samples: Sequence[Sample], values: Sequence[float]
 ) -> Visible:
     """A size counts where two lineages can meet, and an event where one can pass."""
-    paths = [path for path in _paths(history, values) if path.flow != Affine(0.0)]
-    arrivals = [_arrivals(history, sample, paths, values) for sample in samples]
-    visible = Visible([sample.when(history) for sample in samples], [])
+    paths = [path for path in _paths(demography, values) if path.flow != Quantity(0.0)]
+    arrivals = [_arrivals(demography, sample, paths, values) for sample in samples]
+    visible = Visible([sample.when(demography) for sample in samples], [])
     for path in paths:
         if any(times.get(path.origin, math.inf) <= path.start(values) for times in arrivals):
             visible.scaled.extend([path.start, path.end])
             (visible.scaled if path.is_rate else visible.proportions).append(path.flow)
-    for deme in history.demes.values():
+    for deme in demography.demes.values():
         lineages = sorted(
             times.get(deme.name, math.inf)
             for sample, times in zip(samples, arrivals, strict=True)
@@ -45,7 +45,7 @@ def visible_numbers(
     return visible
 
 
-def _sizes_older_than(time: float, deme: Deme, values: Sequence[float]) -> Iterator[Affine]:
+def _sizes_older_than(time: float, deme: Deme, values: Sequence[float]) -> Iterator[Quantity]:
     for epoch in deme.epochs:
         if epoch.start_time(values) > time:
             yield from (epoch.start_time, epoch.start_size, epoch.end_size)
@@ -53,23 +53,23 @@ def _sizes_older_than(time: float, deme: Deme, values: Sequence[float]) -> Itera
                 yield epoch.end_time  # it sets the rate of growth
 
 
-def _paths(history: History, values: Sequence[float]) -> Iterator[_Path]:
-    for deme in history.demes.values():
+def _paths(demography: Demography, values: Sequence[float]) -> Iterator[_Path]:
+    for deme in demography.demes.values():
         for ancestor, share in zip(deme.ancestors, deme.proportions, strict=True):
             yield _Path(deme.name, ancestor, deme.start_time, deme.start_time, share)
-    for pulse in history.pulses:
+    for pulse in demography.pulses:
         for source, share in zip(pulse.sources, pulse.proportions, strict=True):
             yield _Path(pulse.dest, source, pulse.time, pulse.time, share)
-    for migration in history.migrations:
-        start, end = history.window(migration, values)
+    for migration in demography.migrations:
+        start, end = demography.window(migration, values)
         yield _Path(migration.dest, migration.source, start, end, migration.rate, is_rate=True)
 
 
 def _arrivals(
-    history: History, sample: Sample, paths: list[_Path], values: Sequence[float]
+    demography: Demography, sample: Sample, paths: list[_Path], values: Sequence[float]
 ) -> dict[str, float]:
     """The most recent time at which the sample's ancestors can be in each deme."""
-    times = {sample.deme: sample.when(history)(values)}
+    times = {sample.deme: sample.when(demography)(values)}
     spans = [(path.origin, path.target, path.start(values), path.end(values)) for path in paths]
     changed = True
     while changed:

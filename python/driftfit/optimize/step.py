@@ -5,7 +5,7 @@ SciPy has solvers for this, but importing them takes longer than most fits.
 
 import numpy as np
 
-from driftfit.data.cells import Floats
+from driftfit.arrays import Floats
 
 
 def best_step(

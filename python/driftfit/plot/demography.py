@@ -8,7 +8,8 @@ import numpy as np
 from driftfit.extras import require
 from driftfit.inference.checks.goodness import SHOWN, GoodnessOfFit, goodness_of_fit
 from driftfit.inference.checks.marginals import Marginal
-from driftfit.inference.results.fit_result import AGREEMENT, FitResult
+from driftfit.inference.results.estimates import AGREEMENT
+from driftfit.inference.results.fit_result import FitResult
 from driftfit.inference.uncertainty.profiles import Surface
 from driftfit.model.document import GraphLike
 from driftfit.model.model import Model

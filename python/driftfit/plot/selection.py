@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from driftfit.arrays import Floats
 from driftfit.errors import InputError
 from driftfit.plot.figures import new_figure
 from driftfit.selection.locus.result import SelectionFit
@@ -109,7 +110,7 @@ def _draw_trajectory(axes: "Axes", fit: SelectionFit) -> None:
     axes.xaxis.set_inverted(not design.runs_forward)
 
 
-def _dots(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+def _dots(rows: Floats) -> Floats:
     """The time, n and derived of at most _MOST_DOTS groups of consecutive samples."""
     rows = rows[rows[:, 1] > 0]
     groups = np.array_split(rows, min(len(rows), _MOST_DOTS)) if len(rows) else []

@@ -123,7 +123,7 @@ def test_rare_cells_of_many_demes_need_no_wider_precision_and_no_floor():
     configs = np.unique(rng.binomial(6, rng.uniform(0.2, 0.8, (300, 1)), (300, 20)), axis=0)
     data = driftfit.Spectrum(list(samples), [6] * 20, configs, np.full(len(configs), 1000))
     like = driftfit.Likelihood(driftfit.Model(graph), data)
-    exact, searched = (like.native.evaluate(like.vector(), "scores", floor) for floor in (0, 1))
+    exact, searched = (like.native.evaluate(like.vector(), "scores", each) for each in (0, 1))
     assert exact.probabilities.min() < 1e-16
     assert exact.widened == 0
     assert searched.loglik == pytest.approx(exact.loglik, abs=0.01)

@@ -2,19 +2,19 @@ import pytest
 
 from driftfit import Likelihood, Spectrum, ready_made
 from driftfit.errors import InputError
-from driftfit.model.ready_made import HISTORIES, open_model
+from driftfit.model.ready_made import SCENARIOS, open_model
 
 
 def data(*names):
     return Spectrum(names, [4] * len(names), [[1] * len(names)], [1000])
 
 
-@pytest.mark.parametrize("history", HISTORIES)
+@pytest.mark.parametrize("scenario", SCENARIOS)
 @pytest.mark.parametrize("variants", ["", "+growth", "+size-change+growth+ancestral-change"])
 @pytest.mark.parametrize("names", ["AB", "ABC", ("ancestral", "B", "B_sampled_9000_0")])
-def test_each_is_a_valid_graph_with_the_samples_alive(history, variants, names):
+def test_each_is_a_valid_graph_with_the_samples_alive(scenario, variants, names):
     spectrum = data(*names)
-    graph = ready_made(history + variants, spectrum).graph()
+    graph = ready_made(scenario + variants, spectrum).graph()
     for deme, time in zip(spectrum.demes, spectrum.sample_times, strict=True):
         assert graph[deme].start_time > (time or 0) >= graph[deme].end_time == 0
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from driftfit.data.cells import Floats
+from driftfit.arrays import Floats
 from driftfit.data.spectrum import MAX_COUNT
 from driftfit.data.text import open_text
 from driftfit.errors import InputError

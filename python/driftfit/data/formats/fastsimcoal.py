@@ -12,7 +12,7 @@ from typing import TextIO
 
 import numpy as np
 
-from driftfit.data.cells import Floats
+from driftfit.arrays import Floats
 from driftfit.data.formats import notes
 from driftfit.data.formats.dense import Line, content_lines, format_numbers, parse_counts
 from driftfit.data.spectrum import TIME_UNITS, Spectrum

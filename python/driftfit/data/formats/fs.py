@@ -6,7 +6,8 @@ from typing import TextIO
 
 import numpy as np
 
-from driftfit.data.cells import Cells, Floats
+from driftfit.arrays import Floats
+from driftfit.data.cells import Cells
 from driftfit.data.formats import notes
 from driftfit.data.formats.dense import Line, content_lines, format_numbers, parse_numbers
 from driftfit.data.spectrum import MAX_COUNT, Spectrum
@@ -35,9 +36,9 @@ def read(path: PathLike) -> Spectrum:
     invalid = (mask == 0) & ~((values >= 0) & (values <= MAX_COUNT))
     invalid[[0, -1]] = False
     if invalid.any():
-        place = int(np.argmax(invalid))
+        index = int(np.argmax(invalid))
         raise InputError(
-            f"{path}, line {rows[0][0]}: value {place + 1} is {values[place]}, which is no count"
+            f"{path}, line {rows[0][0]}: value {index + 1} is {values[index]}, which is no count"
         )
     values, mask = values.reshape(shape), mask.reshape(shape)
     seen = Cells(np.argwhere((values > 0) & (mask == 0)), np.array(shape) - 1)

@@ -59,6 +59,6 @@ def _spectrum(saved: dict[str, Any]) -> Spectrum:
         raise ValueError(f"a config id is not among the {len(configs)} configs")
     called = configs[rows].sum(axis=2)
     tally = Tally()
-    places = np.array(positions, dtype=float).astype(np.int64)
-    tally.add(np.array(loci, dtype=object), places, configs[rows, :, 1], called, counts)
+    coordinates = np.array(positions, dtype=float).astype(np.int64)
+    tally.add(np.array(loci, dtype=object), coordinates, configs[rows, :, 1], called, counts)
     return tally.spectrum(names, called.max(axis=0), folded=folded, sequence_length=length)

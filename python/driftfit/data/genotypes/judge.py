@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftfit.data.cells import Flags, Integers
+from driftfit.arrays import Flags, Integers
 from driftfit.data.genotypes.sites import UNKNOWN, Fate, Letters, Sites
 
 _UPPER = np.frombuffer(bytes(range(256)).upper(), dtype=np.uint8)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftfit.data.cells import Integers
+from driftfit.arrays import Integers
 from driftfit.data.genotypes.sites import Layout, Sites, Source, allele_letters, check_samples
 from driftfit.data.popmap import Group, Member, Popmap
 from driftfit.data.tables import Rows, open_table

@@ -55,10 +55,10 @@ class Sync(Source):
 
     def _sites(self, rows: list[tuple[int, str]], layout: Layout, progress: float) -> Sites:
         try:
-            chromosomes, places, bases, pools = zip(
+            chromosomes, coordinates, bases, pools = zip(
                 *(line.split(None, 3) for _, line in rows), strict=True
             )
-            positions = np.array(places, dtype=np.int64)
+            positions = np.array(coordinates, dtype=np.int64)
             table = np.loadtxt(
                 [row.replace(".:.:.:.:.:.", "0:0:0:0:0:0").replace(":", " ") for row in pools],
                 dtype=np.int32,
@@ -152,12 +152,12 @@ class SnpData(Source):
         if repeats := len(names) - len(set(names)):
             message = f"{self.path}: {repeats} SNPs repeat the label of another; all are kept"
             warnings.warn(message, stacklevel=2)
-        places = []
+        coordinates = []
         for name in names or [f"line {line}" for line in rows.lines]:
             locus, _, position = name.rpartition("_")
             numeric = position.isdecimal() and len(position) < 15
-            places.append((locus, int(position)) if numeric else (name, 1))
-        return [locus for locus, _ in places], [position for _, position in places]
+            coordinates.append((locus, int(position)) if numeric else (name, 1))
+        return [locus for locus, _ in coordinates], [position for _, position in coordinates]
 
 
 def _deepest(counts: NDArray[np.int32]) -> tuple[int, ...]:

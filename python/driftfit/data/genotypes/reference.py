@@ -6,7 +6,7 @@ import weakref
 
 import numpy as np
 
-from driftfit.data.cells import Integers
+from driftfit.arrays import Integers
 from driftfit.data.genotypes.sites import UNKNOWN, Letters, Names, runs
 from driftfit.data.tables import open_table
 from driftfit.data.text import listed, open_binary
@@ -79,9 +79,9 @@ class Regions:
                 parts.append([_contigs(chromosomes, self._numbers), starts, ends])
         return np.concatenate(parts, axis=1)
 
-    def _sites_up_to(self, places: Integers) -> Integers:
-        region = np.maximum(np.searchsorted(self._starts, places) - 1, 0)
-        within = np.clip(places - self._starts[region], 0, self._lengths[region])
+    def _sites_up_to(self, offsets: Integers) -> Integers:
+        region = np.maximum(np.searchsorted(self._starts, offsets) - 1, 0)
+        within = np.clip(offsets - self._starts[region], 0, self._lengths[region])
         return np.asarray(self._earlier[region] + within)
 
 
@@ -111,8 +111,8 @@ class Fasta:
         contigs = _contigs(chromosomes, self._numbers)
         known = np.flatnonzero((contigs >= 0) & (positions > 0))
         starts, ends = self._starts[contigs[known]], self._starts[contigs[known] + 1]
-        places = starts + positions[known] - 1
-        if np.any(beyond := places >= ends):
+        offsets = starts + positions[known] - 1
+        if np.any(beyond := offsets >= ends):
             row = known[beyond][0]
             raise InputError(
                 f"{self.path}: {chromosomes[row]} has {(ends - starts)[beyond][0]:,} bases, but "
@@ -121,7 +121,7 @@ class Fasta:
             )
         letters = np.full(len(positions), UNKNOWN, dtype=np.uint8)
         if len(known):  # mapped afresh, so that the pages read do not pile up
-            letters[known] = np.memmap(self._bases, np.uint8, "r")[places]
+            letters[known] = np.memmap(self._bases, np.uint8, "r")[offsets]
         return letters
 
     def describe(self) -> str:

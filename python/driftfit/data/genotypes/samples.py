@@ -78,13 +78,13 @@ def match_samples(source: Source, popmap: Popmap, index: dict[Group, int]) -> li
     for name in absent:
         if wanted[name].population not in populations:
             raise InputError(
-                f"{popmap.place(name)}: {source.path} has no sample {name}"
+                f"{popmap.where(name)}: {source.path} has no sample {name}"
                 f"{suggestion(name, unlisted)}, nor any other of the population "
                 f"{wanted[name].population}; its samples are {listed(source.samples, 4)}"
             )
     for name in absent[:5]:
         warnings.warn(
-            f"{popmap.place(name)}: {source.path} has no sample {name}"
+            f"{popmap.where(name)}: {source.path} has no sample {name}"
             f"{suggestion(name, unlisted)}; it is left out",
             stacklevel=2,
         )

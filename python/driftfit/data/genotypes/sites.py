@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from driftfit.data.cells import Flags, Integers
+from driftfit.arrays import Flags, Integers
 from driftfit.data.popmap import Popmap
 from driftfit.errors import InputError
 from driftfit.files import PathLike

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from driftfit.data.cells import Integers
+from driftfit.arrays import Integers
 from driftfit.data.genotypes import samples
 from driftfit.data.genotypes.judge import Rules, Verdicts, judge, outgroup_alleles, whole_positions
 from driftfit.data.genotypes.reference import Fasta, Regions, chromosome_key
@@ -51,8 +51,8 @@ class Counts:
 
     def labels(self) -> list[str]:
         """Each SNP's name, or else `chromosome:position`."""
-        places = zip(self.names, self.chromosomes, self.positions.tolist(), strict=True)
-        return [name if name != "." else f"{where}:{position}" for name, where, position in places]
+        loci = zip(self.names, self.chromosomes, self.positions.tolist(), strict=True)
+        return [name if name != "." else f"{where}:{position}" for name, where, position in loci]
 
 
 class Totals:
@@ -188,9 +188,9 @@ class CountStream:
             self.totals.add(sites, verdicts, spans, ancestral)
             kept = verdicts.fates == Fate.KEPT
             if kept.any():
-                places = (sites.chromosomes, sites.positions, sites.names)
+                loci = (sites.chromosomes, sites.positions, sites.names)
                 counts = (verdicts.alleles, verdicts.derived, verdicts.called)
-                yield Counts(*(array[kept] for array in (*places, *counts)))
+                yield Counts(*(array[kept] for array in (*loci, *counts)))
 
     def ledger(self, *more_notes: str) -> Ledger:
         totals, options = self.totals, self._options

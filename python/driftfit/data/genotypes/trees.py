@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from driftfit.data.cells import Integers, distinct_rows
+from driftfit.arrays import Integers
+from driftfit.data.cells import distinct_rows
 from driftfit.data.genotypes.sites import SLOTS, Layout, Letters, Sites, Source
 from driftfit.data.popmap import Group, Member, Popmap
 from driftfit.errors import InputError

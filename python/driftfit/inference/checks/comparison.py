@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from driftfit.data.cells import Floats
+from driftfit.arrays import Floats
 from driftfit.errors import InputError
 from driftfit.inference.checks.nesting import Nesting, nesting
 from driftfit.inference.maximum.curvature import Curvature
-from driftfit.inference.results.fit_result import AGREEMENT, FitResult
-from driftfit.inference.results.summary import aligned
+from driftfit.inference.results.estimates import AGREEMENT
+from driftfit.inference.results.fit_result import FitResult
 from driftfit.jobs import fingerprint
+from driftfit.wording import aligned
 
 _DRAWS = 4000  # for the weights of a mixture of chi-squared laws
 

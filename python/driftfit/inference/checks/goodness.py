@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from driftfit.arrays import Floats
 from driftfit.data import statistics
-from driftfit.data.cells import Cells, Floats
+from driftfit.data.cells import Cells
 from driftfit.inference.checks.marginals import Marginal, marginal
 from driftfit.inference.maximum.curvature import Replicates, Source, replicates_of
 from driftfit.inference.prediction import Prediction, branch_lengths
 from driftfit.inference.results.fit_result import FitResult
-from driftfit.inference.results.summary import aligned
+from driftfit.wording import aligned
 
 SHOWN = 25  # statistics, in a table or a figure
 _ERRORS = {

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftfit.data.cells import Cells, Floats, Integers
+from driftfit.arrays import Floats, Integers
+from driftfit.data.cells import Cells
 from driftfit.data.spectrum import Spectrum
 from driftfit.inference.prediction import Prediction, branch_lengths
 from driftfit.inference.results.fit_result import FitResult

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftfit.data.cells import Floats
+from driftfit.arrays import Floats
 from driftfit.inference.likelihood import MISIDENTIFICATION
 from driftfit.inference.maximum.held import UNSEEN
 from driftfit.inference.results.fit_result import FitResult
-from driftfit.model.demography import Affine
+from driftfit.model.demography import Quantity
 
 _Key = tuple[str | int, ...]  # names one number, alike in all models; its kind comes first
 _ROOT_SIZE: _Key = ("size", "root")
@@ -89,22 +89,22 @@ def _restrictions(
 
 def _outline(fit: FitResult) -> set[tuple[str, int, frozenset[str]]]:
     return {
-        (d.name, len(d.epochs), frozenset(d.ancestors)) for d in fit.model.history.demes.values()
+        (d.name, len(d.epochs), frozenset(d.ancestors)) for d in fit.model.demography.demes.values()
     }
 
 
 def _numbers(fit: FitResult) -> dict[_Key, Floats]:
     """Each number that matters, as weights on the scaled free parameters, and a constant last."""
-    history, x, names = fit.model.history, fit.x, fit.likelihood.names
-    found: dict[_Key, Affine] = {_ROOT_SIZE: history.root_size}
+    demography, x, names = fit.model.demography, fit.x, fit.likelihood.names
+    found: dict[_Key, Quantity] = {_ROOT_SIZE: demography.root_size}
     found["proportion", MISIDENTIFICATION] = (
-        Affine.parameter(len(x) - 1)
+        Quantity.parameter(len(x) - 1)
         if fit.likelihood.fit_misidentification
-        else Affine(fit.likelihood.misidentification)
+        else Quantity(fit.likelihood.misidentification)
     )
     for axis, sample in enumerate(fit.likelihood.samples):
-        found["time", "sample", axis] = sample.when(history)
-    for deme in history.demes.values():
+        found["time", "sample", axis] = sample.when(demography)
+    for deme in demography.demes.values():
         for ancestor, share in zip(deme.ancestors, deme.proportions, strict=True):
             found["proportion", ancestor, deme.name] = share
         for j, epoch in enumerate(deme.epochs):
@@ -112,12 +112,12 @@ def _numbers(fit: FitResult) -> dict[_Key, Floats]:
             found["size", deme.name, j, "start"] = epoch.start_size
             found["size", deme.name, j, "end"] = epoch.end_size
             if epoch.start_size != epoch.end_size:
-                found["shape", deme.name, j] = Affine(float(epoch.linear))
+                found["shape", deme.name, j] = Quantity(float(epoch.linear))
     flows = [
         ("proportion", source, pulse.dest, share, (pulse.time,))
-        for pulse in history.pulses
+        for pulse in demography.pulses
         for source, share in zip(pulse.sources, pulse.proportions, strict=True)
-    ] + [("rate", m.source, m.dest, m.rate, history.window(m, x)) for m in history.migrations]
+    ] + [("rate", m.source, m.dest, m.rate, demography.window(m, x)) for m in demography.migrations]
     repeats: Counter[_Key] = Counter()
     for kind, source, dest, flow, times in sorted(flows, key=lambda entry: -entry[4][0](x)):
         pair = kind, source, dest
@@ -137,6 +137,6 @@ def _numbers(fit: FitResult) -> dict[_Key, Floats]:
         for index, weight in number.terms:
             weights[index] = weight
         constant = number.constant + np.delete(weights * x, free).sum()
-        unit = history.generation_time if key[0] == "time" else 1
+        unit = demography.generation_time if key[0] == "time" else 1
         rows[key] = np.append(weights[free] * scales, constant) / unit
     return rows

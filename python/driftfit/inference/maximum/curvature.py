@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from driftfit.data.cells import Floats
+from driftfit.arrays import Floats
 from driftfit.data.spectrum import Observations, Spectrum
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.space import SearchSpace

@@ -5,9 +5,9 @@ from collections.abc import Collection
 
 from driftfit.errors import InputError
 from driftfit.inference.likelihood import Likelihood
-from driftfit.model.demography import Affine
-from driftfit.model.parameter_file import not_among
+from driftfit.model.demography import Quantity
 from driftfit.model.visibility import visible_numbers
+from driftfit.wording import not_among
 
 ASKED = "fixed"
 SAMPLE_AGE = "the age of a sample"
@@ -22,13 +22,13 @@ def held_parameters(like: Likelihood, fixed: Collection[str] = ()) -> dict[str, 
         raise InputError(f"cannot fix it: {not_among(name, like.names, 'parameter')}")
     held = {p.name: ASKED for p in like.parameters if p.name in fixed or p.lower == p.upper}
 
-    def names(number: Affine) -> list[str]:
+    def names(number: Quantity) -> list[str]:
         return [model.names[index] for index, _ in number.terms]
 
     if model.automatic:
         for sample in like.samples:
-            held = dict.fromkeys(names(sample.when(model.history)), SAMPLE_AGE) | held
-    visible = visible_numbers(model.history, like.samples, values)
+            held = dict.fromkeys(names(sample.when(model.demography)), SAMPLE_AGE) | held
+    visible = visible_numbers(model.demography, like.samples, values)
     seen = {name for number in (*visible.scaled, *visible.proportions) for name in names(number)}
     held = {name: UNSEEN for name in model.names if name not in seen} | held
     scale_is_set = like.mutation_rate is not None or any(
@@ -36,5 +36,5 @@ def held_parameters(like: Likelihood, fixed: Collection[str] = ()) -> dict[str, 
         for number in visible.scaled
     )
     if not scale_is_set:
-        held |= dict.fromkeys(names(model.history.root_size), SCALE)
+        held |= dict.fromkeys(names(model.demography.root_size), SCALE)
     return {name: held[name] for name in like.names if name in held}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from driftfit.data.cells import Floats
+from driftfit.arrays import Floats
 from driftfit.errors import LimitError, ModelError
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.space import MARGIN, Halfspaces, SearchSpace
@@ -71,12 +71,12 @@ def climb(
         return Climb(start, -math.inf, False, 0, "no values obey all bounds and constraints")
     search = _Search(like, space, u, threshold)
     try:
-        problem = search.run(max_iterations, floor=True)
+        problem = search.run(max_iterations, searching=True)
         if threshold and search.loglik < threshold.hopeless:
             return Climb(space.to_x(search.u), search.loglik, False, search.iterations, "hopeless")
         end = like.native.evaluate(space.to_x(search.u))
         if not problem and abs(end.loglik - search.loglik) > _FLOOR_MATTERS:
-            problem = search.run(max_iterations, floor=False)
+            problem = search.run(max_iterations, searching=False)
             end = like.native.evaluate(space.to_x(search.u))
     except (LimitError, ModelError) as error:
         return Climb(space.to_x(search.u), -math.inf, False, search.iterations, str(error))
@@ -92,9 +92,9 @@ class _Search:
         self.u = u
         self.iterations = 0
 
-    def run(self, max_iterations: int, *, floor: bool) -> str:
+    def run(self, max_iterations: int, *, searching: bool) -> str:
         """Climb, and return what kept it from converging, if anything."""
-        self._floor, self._radius = floor, 1.0
+        self._searching, self._radius = searching, 1.0
         self._last: tuple[Floats, _sfs.Evaluation] | None = None  # a bend often ends where it began
         self.loglik, self._gradient, self._information = self._derivatives(self.u)
         # The information misses the part of the curvature that comes from a model's misfit.
@@ -253,14 +253,17 @@ class _Search:
     def _value(self, u: Floats) -> float:
         stop_if_cancelled()
         try:
-            return self._native.evaluate(self._space.to_x(u), "none", self._floor).loglik
+            return self._native.evaluate(self._space.to_x(u), "none", self._searching).loglik
         except (LimitError, ModelError):
             return -math.inf
 
     def _derivatives(self, u: Floats) -> tuple[float, Floats, Floats]:
         stop_if_cancelled()
         if self._last is None or not np.array_equal(self._last[0], u):
-            self._last = u, self._native.evaluate(self._space.to_x(u), "information", self._floor)
+            self._last = (
+                u,
+                self._native.evaluate(self._space.to_x(u), "information", self._searching),
+            )
         result = self._last[1]
         free, slope = self._space.free, self._space.slope(u)
         gradient = result.gradient[free] * slope

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from driftfit.data.cells import Flags, Floats
+from driftfit.arrays import Flags, Floats
 from driftfit.inference.likelihood import Likelihood
-from driftfit.model.demography import Affine
-from driftfit.model.ordering import Order, rules_of
+from driftfit.model.demography import Quantity
+from driftfit.model.ordering import Inequality, rules_of
 from driftfit.model.parameters import Parameter
-from driftfit.model.ready_made import watterson_size
+from driftfit.model.watterson import watterson_size
 
 MARGIN = 1e-7  # kept between two ordered numbers, so that events never tie
 _STRETCH = 4.0  # a step of 1 moves a proportion by 0.25
@@ -48,7 +48,7 @@ class SearchSpace:
         self, like: Likelihood, held: Collection[str], values: ArrayLike | None = None
     ) -> None:
         """The parameters in `held` stay at `values`, which are the initial ones by default."""
-        history, initial = like.model.history, like.vector()
+        demography, initial = like.model.demography, like.vector()
         self.values = np.array(initial if values is None else values, dtype=float)
         self.free = np.array([i for i, name in enumerate(like.names) if name not in held], int)
         self.parameters = [like.parameters[i] for i in self.free]
@@ -58,20 +58,20 @@ class SearchSpace:
         self._linear = self.kinds == "proportion"
         self._rate_shift = _SHIFT / (2 * self.typical_size)
         self._shift = np.where(self.kinds == "rate", self._rate_shift, 0.0)
-        limits = [self._limits(p, history.generation_time) for p in self.parameters]
+        limits = [self._limits(p, demography.generation_time) for p in self.parameters]
         self.lower, self.upper = np.reshape(limits, (-1, 2)).T
         self._lowest, self._highest = self._coordinates(self.lower), self._coordinates(self.upper)
 
-        rules = rules_of(history, like.samples, initial)
+        rules = rules_of(demography, like.samples, initial)
         chosen = [
-            Order(*(Affine.parameter(like.names.index(name)) for name in pair))
+            Inequality(*(Quantity.parameter(like.names.index(name)) for name in pair))
             for pair in like.model.constraints
         ]
         self._all_kinds = [parameter.kind for parameter in like.parameters]
         self._all_names = like.names
         self._column = {int(index): column for column, index in enumerate(self.free)}
-        self._orders = [*rules.orders, *chosen]
-        relations = [self._difference(order) for order in self._orders]
+        self._inequalities = [*rules.inequalities, *chosen]
+        relations = [self._difference(inequality) for inequality in self._inequalities]
         relations += [self._remainder(rest) for rest in rules.remainders]
         rows, offsets = self._stacked(relations)
         movable = rows.any(axis=1)
@@ -82,8 +82,8 @@ class SearchSpace:
             np.vstack([identity, -identity]), np.append(self._lowest, -self._highest)
         )
         self.allowed = bounds.joined(self._relations)
-        self.kinks = self._stacked([self._difference(order) for order in rules.kinks])
-        times = [time for order in rules.orders + rules.kinks for time in order]
+        self.kinks = self._stacked([self._difference(inequality) for inequality in rules.kinks])
+        times = [time for inequality in rules.inequalities + rules.kinks for time in inequality]
         self._fixed_times = sorted(
             {t(self.values) for t in times if not any(i in self._column for i, _ in t.terms)}
         )
@@ -143,11 +143,13 @@ class SearchSpace:
         u, reached = self.to_u(x), {}
         for row in np.flatnonzero(self._relations.slack(u) < _ON_BOUND):
             for column in np.flatnonzero(self._relations.rows[row]):
-                if row >= len(self._orders):
+                if row >= len(self._inequalities):
                     reached[self.names[column]] = "proportions add up to 1"
                     continue
                 is_larger = self._relations.rows[row, column] > 0
-                other = self._orders[row].smaller if is_larger else self._orders[row].larger
+                other = (
+                    self._inequalities[row].smaller if is_larger else self._inequalities[row].larger
+                )
                 label = self._all_names[other.terms[0][0]] if other.terms else f"{other.constant:g}"
                 reached[self.names[column]] = f"cannot pass {label}"
         for side, gaps in (("lower", u - self._lowest), ("upper", self._highest - u)):
@@ -170,10 +172,10 @@ class SearchSpace:
             upper = upper if upper < math.inf else max(scale * _RANGE, initial * 100)
         return lower, upper
 
-    def _difference(self, order: Order) -> tuple[Floats, float]:
-        """The order as row @ u >= offset."""
+    def _difference(self, inequality: Inequality) -> tuple[Floats, float]:
+        """The inequality as row @ u >= offset."""
         row, offset = np.zeros(len(self.free)), 0.0
-        for sign, number in ((1, order.larger), (-1, order.smaller)):
+        for sign, number in ((1, inequality.larger), (-1, inequality.smaller)):
             index = number.terms[0][0] if number.terms else -1
             kind = self._all_kinds[index] if number.terms else "time"
             if index in self._column:
@@ -184,7 +186,7 @@ class SearchSpace:
                 offset -= sign * math.log(number(self.values) + (kind == "rate") * self._rate_shift)
         return row, offset
 
-    def _remainder(self, rest: Affine) -> tuple[Floats, float]:
+    def _remainder(self, rest: Quantity) -> tuple[Floats, float]:
         row, constant = np.zeros(len(self.free)), rest.constant
         for index, weight in rest.terms:
             if index in self._column:
@@ -202,7 +204,7 @@ def _typical_size(like: Likelihood) -> float:
     """From the data if it can tell, as the model's sizes may be poor guesses."""
     if (mutations := like.mutations_per_generation) is not None:
         return watterson_size(like.observations.counts.sum(), sum(like.data.sizes), mutations)
-    demes, initial = like.model.history.demes.values(), like.vector()
+    demes, initial = like.model.demography.demes.values(), like.vector()
     return float(np.median([epoch.start_size(initial) for deme in demes for epoch in deme.epochs]))
 
 

@@ -16,7 +16,7 @@ from driftfit.files import PathLike, atomic_output
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.curvature import Curvature
 from driftfit.inference.maximum.scoring import Climb
-from driftfit.inference.results.fit_result import FitResult
+from driftfit.inference.results.estimates import Estimates
 from driftfit.model.model import Model
 
 VERSION = 1
@@ -26,7 +26,7 @@ _SETTINGS = ("mutation_rate", "sequence_length", "misidentification", "fit_misid
 _PLAIN_FIELDS = ("held", "standard_errors", "interval_methods", "level", "seed", "provenance")
 
 
-def save_fit(fit: FitResult, path: PathLike) -> None:
+def write_fit(fit: Estimates, path: PathLike) -> None:
     like = fit.likelihood
     settings = {name: getattr(like, name) for name in _SETTINGS}
     index = {
@@ -54,8 +54,7 @@ def save_fit(fit: FitResult, path: PathLike) -> None:
             archive.write(Path(folder, name), name)
 
 
-def load_fit(path: PathLike) -> FitResult:
-    """Read what `FitResult.save` or `driftfit fit --save` wrote."""
+def read_fit(path: PathLike) -> Estimates:
     try:
         with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory() as folder:
             index = json.loads(archive.read(_INDEX))
@@ -76,14 +75,14 @@ def is_saved_fit(path: PathLike) -> bool:
     return zipfile.is_zipfile(path)
 
 
-def _restored(index: dict[str, Any], spectra: list[Spectrum]) -> FitResult:
+def _restored(index: dict[str, Any], spectra: list[Spectrum]) -> Estimates:
     curvature = index["curvature"]
     if curvature:
         count = len(curvature["names"])
         curvature |= {"names": tuple(curvature["names"]), "scales": np.array(curvature["scales"])}
         for name in ("information", "variability"):
             curvature[name] = np.reshape(curvature[name], (count, count))
-    return FitResult(
+    return Estimates(
         Likelihood(Model.from_dict(index["model"]), spectra[0], **index["likelihood"]),
         tuple(Climb(**(start | {"x": np.array(start["x"])})) for start in index["starts"]),
         bootstraps=tuple(spectra[1:]),

@@ -1,13 +1,14 @@
 """A fit in words and tables."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.held import SCALE, held_parameters
-from driftfit.inference.results.fit_result import AGREEMENT, FitResult
-from driftfit.model.demography import Affine
+from driftfit.inference.results.estimates import AGREEMENT, Estimates
+from driftfit.model.demography import Quantity
 from driftfit.model.parameters import unit_of
+from driftfit.wording import aligned, number
 
 _FEW_REPLICATES = 20
 _METHODS = {
@@ -20,16 +21,6 @@ _METHODS = {
     "parametric bootstrap": "refits to spectra drawn from the fit, assuming unlinked sites",
     "simulated genomes": "refits to genomes simulated from the fit",
 }
-
-
-def number(value: float, digits: int = 5) -> str:
-    """Whole numbers in full, as sizes and times are read that way."""
-    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e10 else f"{value:.{digits}g}"
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def parameter_table(like: Likelihood, fixed: Collection[str]) -> str:
@@ -45,7 +36,7 @@ def parameter_table(like: Likelihood, fixed: Collection[str]) -> str:
     return aligned(rows)
 
 
-def estimate_rows(fit: FitResult) -> list[list[str]]:
+def estimate_rows(fit: Estimates) -> list[list[str]]:
     """A header, and a row for each parameter."""
     rows = [
         ["parameter", "estimate", "std. error", f"{fit.level * 100:g}% interval", "unit", "note"]
@@ -69,7 +60,7 @@ def estimate_rows(fit: FitResult) -> list[list[str]]:
     return [[row[i] for i in shown] for row in rows]
 
 
-def verdict(fit: FitResult) -> list[str]:
+def verdict(fit: Estimates) -> list[str]:
     """Sentences on how far to trust a fit."""
     total, agreeing = len(fit.starts), fit.agreeing_starts
     lines = ["Converged." if fit.converged else f"NOT CONVERGED: {fit.best.message}."]
@@ -105,26 +96,26 @@ def verdict(fit: FitResult) -> list[str]:
     return lines + _interval_notes(fit)
 
 
-def heading(fit: FitResult) -> str:
+def heading(fit: Estimates) -> str:
     data, sites = fit.likelihood.data, number(fit.likelihood.observations.counts.sum())
     samples = ", ".join(f"{p}:{n}" for p, n in zip(data.populations, data.sizes, strict=True))
     folding = "folded" if data.folded else "unfolded"
     return f"Log-likelihood {fit.loglik:.4f} on {sites} SNPs ({samples}; {folding})"
 
 
-def summary(fit: FitResult) -> str:
+def summary(fit: Estimates) -> str:
     table = [aligned(estimate_rows(fit))] if fit.params else []
     return "\n\n".join([heading(fit), *table, "\n".join(verdict(fit))])
 
 
-def _direction(fit: FitResult, name: str) -> str:
+def _direction(fit: Estimates, name: str) -> str:
     """What a one-way rate means, since tools differ on that."""
-    rate = Affine.parameter(fit.likelihood.names.index(name))
-    flows = {(m.dest, m.source) for m in fit.model.history.migrations if m.rate == rate}
+    rate = Quantity.parameter(fit.likelihood.names.index(name))
+    flows = {(m.dest, m.source) for m in fit.model.demography.migrations if m.rate == rate}
     return "share of {} from {}".format(*flows.pop()) if len(flows) == 1 else ""
 
 
-def _interval_notes(fit: FitResult) -> list[str]:
+def _interval_notes(fit: Estimates) -> list[str]:
     if fit.curvature is None:
         return []
     source, count = fit.curvature.source, fit.curvature.replicates

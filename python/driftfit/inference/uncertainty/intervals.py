@@ -10,12 +10,13 @@ from driftfit.errors import InputError
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.curvature import Curvature, curvature_at
 from driftfit.inference.maximum.scoring import climb
-from driftfit.inference.results.fit_result import AGREEMENT, FitResult
+from driftfit.inference.results.estimates import AGREEMENT
+from driftfit.inference.results.fit_result import FitResult
 from driftfit.inference.uncertainty.profiles import profile_intervals
 from driftfit.inference.uncertainty.resampling import bootstrap, check_parametric
 from driftfit.jobs import Jobs
-from driftfit.model.parameter_file import not_among
 from driftfit.model.parameters import Parameter
+from driftfit.wording import not_among
 
 METHODS = ("auto", "fisher", "profile", "bootstrap", "parametric", "none")
 

@@ -10,15 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from driftfit.data.cells import Floats
+from driftfit.arrays import Floats
 from driftfit.errors import InputError, LimitError, ModelError
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.curvature import Curvature
 from driftfit.inference.maximum.scoring import Threshold, climb
 from driftfit.inference.maximum.space import SearchSpace
-from driftfit.inference.results.fit_result import AGREEMENT, FitResult
+from driftfit.inference.results.estimates import AGREEMENT
+from driftfit.inference.results.fit_result import FitResult
 from driftfit.jobs import Arrays, Jobs, stop_if_cancelled
-from driftfit.model.parameter_file import not_among
+from driftfit.wording import not_among
 
 _REACH = 3.0  # standard errors to each side, in a grid that the user did not choose
 _NEAR_THE_END = 0.03  # a miss from which one more secant finds an interval's end

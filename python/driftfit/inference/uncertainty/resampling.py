@@ -9,7 +9,8 @@ from typing import Any
 import demes
 import numpy as np
 
-from driftfit.data.cells import Cells, Flags, Floats
+from driftfit.arrays import Flags, Floats
+from driftfit.data.cells import Cells
 from driftfit.data.spectrum import Observations, Spectrum
 from driftfit.errors import InputError, LimitError
 from driftfit.inference.likelihood import Likelihood

@@ -87,9 +87,9 @@ def _read_genotypes(
         design = Design(tuple(columns), str(stream.time_key), generation_time)
         if apart:
             _check_overlap(stream.groups)
-    places = design.places(columns)
-    order = np.argsort(places)
-    firsts = np.unique(places[order], return_index=True)[1]
+    indices = design.indices(columns)
+    order = np.argsort(indices)
+    firsts = np.unique(indices[order], return_index=True)[1]
     empty = True
     for counts in stream:
         empty = False

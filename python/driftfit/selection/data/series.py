@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from driftfit.arrays import Flags, Floats, Integers
 from driftfit.data.text import listed, suggestion
 from driftfit.errors import InputError, LimitError
 
@@ -55,15 +56,15 @@ class Design:
     def runs_forward(self) -> bool:
         return self.time_key == "generation"
 
-    def to_generations_ago(self, times: ArrayLike) -> NDArray[np.float64]:
+    def to_generations_ago(self, times: ArrayLike) -> Floats:
         """Convert the table's times. If they run forward, its last sample is the present."""
         return np.asarray((np.asarray(times, dtype=float) - self._present) / self._generation)
 
-    def from_generations_ago(self, times: ArrayLike) -> NDArray[np.float64]:
+    def from_generations_ago(self, times: ArrayLike) -> Floats:
         return np.asarray(np.asarray(times, dtype=float) * self._generation + self._present)
 
     @cached_property
-    def generations_ago(self) -> NDArray[np.float64]:
+    def generations_ago(self) -> Floats:
         return self.to_generations_ago([column.time for column in self.columns]) + 0.0
 
     @cached_property
@@ -75,9 +76,9 @@ class Design:
             slices[name], first = slice(first, end), end
         return slices
 
-    def places(self, columns: Sequence[Column]) -> NDArray[np.intp]:
-        place = {column: index for index, column in enumerate(self.columns)}
-        return np.array([place[column] for column in columns], dtype=np.intp)
+    def indices(self, columns: Sequence[Column]) -> Integers:
+        index_of = {column: index for index, column in enumerate(self.columns)}
+        return np.array([index_of[column] for column in columns], dtype=np.intp)
 
     @property
     def _present(self) -> float:
@@ -102,7 +103,7 @@ class Series:
     n: NDArray[np.int32]  # ABSENT where the locus has no such sample
     derived: NDArray[np.int32]
     # Samples of one date are pooled. This restores their separate binomial coefficients.
-    loglik_offset: NDArray[np.float64]
+    loglik_offset: Floats
     labels: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # those of LABELS it has
 
     @classmethod
@@ -152,7 +153,7 @@ class Series:
         design = Design(tuple(columns), time_key, generation_time)
 
         shape = _checked_shape(len(first_row), design)
-        cell = locus_of * shape[1] + design.places(columns)[pair_of]
+        cell = locus_of * shape[1] + design.indices(columns)[pair_of]
         rows, sizes, copies = (
             np.bincount(cell, weights, shape[0] * shape[1]).reshape(shape)
             for weights in (None, n, derived)
@@ -184,9 +185,9 @@ class Series:
         **labels: ArrayLike,
     ) -> "Series":
         """From arrays of loci x `columns`, which are distinct and among those of `design`."""
-        shape, places = _checked_shape(len(n), design), design.places(columns)
+        shape, indices = _checked_shape(len(n), design), design.indices(columns)
         sizes, copies = np.full(shape, ABSENT, np.int32), np.zeros(shape, np.int32)
-        sizes[:, places], copies[:, places] = n, derived
+        sizes[:, indices], copies[:, indices] = n, derived
         offsets = np.zeros(len(n))
         return cls(design, np.asarray(loci, str), sizes, copies, offsets, _typed(labels, len(n)))
 
@@ -206,9 +207,9 @@ class Series:
         wider = Series.from_columns(self.design.columns, design, self.loci, self.n, self.derived)
         return replace(self, design=design, n=wider.n, derived=wider.derived)
 
-    def matching(self, locus: str) -> NDArray[np.bool_]:
+    def matching(self, locus: str) -> Flags:
         """Which loci have this name, or lie at this CHROMOSOME:POSITION."""
-        found: NDArray[np.bool_] = self.loci == locus
+        found: Flags = self.loci == locus
         chromosome, _, position = locus.rpartition(":")
         if position.isdecimal() and {"chromosome", "position"} <= self.labels.keys():
             on_it = self.labels["chromosome"] == chromosome
@@ -263,7 +264,7 @@ class Series:
 
 def one_time_axis(
     generations_ago: ArrayLike | None, years_ago: ArrayLike | None, generation: ArrayLike | None
-) -> tuple[str, NDArray[np.float64]]:
+) -> tuple[str, Floats]:
     axes = {"generations_ago": generations_ago, "years_ago": years_ago, "generation": generation}
     given = [(key, np.asarray(axis, float)) for key, axis in axes.items() if axis is not None]
     if len(given) != 1:
@@ -273,7 +274,7 @@ def one_time_axis(
     return given[0]
 
 
-def rounded(times: ArrayLike, step: float | None) -> NDArray[np.float64]:
+def rounded(times: ArrayLike, step: float | None) -> Floats:
     times = np.asarray(times, dtype=float)
     if step is not None and not 0 < step < math.inf:
         raise InputError(f"dates are to be rounded to {step:g}, which must be positive")
@@ -299,7 +300,7 @@ def _checked_shape(loci: int, design: Design) -> tuple[int, int]:
     return loci, len(design.columns)
 
 
-def _log_binomial(n: NDArray[Any], k: NDArray[Any]) -> NDArray[np.float64]:
+def _log_binomial(n: NDArray[Any], k: NDArray[Any]) -> Floats:
     values, index = np.unique([n, k, n - k], return_inverse=True)
     logs = np.array([math.lgamma(value + 1) for value in values])[index].reshape(3, *n.shape)
     return np.asarray(logs[0] - logs[1] - logs[2])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from driftfit.arrays import Integers
 from driftfit.data.tables import Rows, Table, open_table
 from driftfit.data.text import naming
 from driftfit.errors import InputError
@@ -77,12 +78,12 @@ class _Labels:
         return fields
 
 
-def _site_names(chromosomes: NDArray[np.str_], positions: NDArray[np.int64]) -> NDArray[np.str_]:
+def _site_names(chromosomes: NDArray[np.str_], positions: Integers) -> NDArray[np.str_]:
     sites = zip(chromosomes.tolist(), positions.tolist(), strict=True)
     return np.array([f"{chromosome}:{position}" for chromosome, position in sites], dtype=str)
 
 
-def _counts(rows: Rows, n: int, derived: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _counts(rows: Rows, n: int, derived: int) -> tuple[Integers, Integers]:
     sizes, copies = rows.integers(n), rows.integers(derived)
     rows.check(n, sizes <= MOST_CHROMOSOMES, "at most 1e9")
     rule = f"at most {rows.table.names[n]}, which counts chromosomes and not individuals"

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from driftfit.arrays import Flags, Floats
 from driftfit.errors import InputError
 from driftfit.selection.data.series import ABSENT, Series
 from driftfit.selection.model.scanner import ScanModel
@@ -65,14 +66,14 @@ def _maximise(
     model: ScanModel,
     sizes: _Counts,
     derived: _Counts,
-    early: NDArray[np.bool_],
+    early: Flags,
     threads: int,
     guess: float,
 ) -> float:
     """Climb by factors of two, then take the top of the parabola in ln Ne."""
     early_sizes, early_derived = np.where(early, sizes, ABSENT), np.where(early, derived, 0)
 
-    def logliks(ne: float) -> NDArray[np.float64]:
+    def logliks(ne: float) -> Floats:
         scanner = replace(model, history=SizeHistory.of(ne)).scanner()
         given = scanner.neutral_logliks(early_sizes, early_derived, threads)
         return scanner.neutral_logliks(sizes, derived, threads) - given

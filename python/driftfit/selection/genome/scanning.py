@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from driftfit.arrays import Floats, Integers
 from driftfit.errors import InputError, LimitError
 from driftfit.files import PathLike, atomic_output
 from driftfit.jobs import Arrays, Jobs
@@ -36,8 +37,8 @@ class _Piece(NamedTuple):
     model: ScanModel
     sizes: NDArray[np.int32]
     derived: NDArray[np.int32]
-    knots: NDArray[np.float64]
-    drops: NDArray[np.float64]
+    knots: Floats
+    drops: Floats
     level: float
     threads: int
 
@@ -185,8 +186,8 @@ def _alone(
 def _table(
     chunk: Series,
     estimates: NDArray[np.void],
-    p: NDArray[np.float64],
-    bins: NDArray[np.intp],
+    p: Floats,
+    bins: Integers,
     s_max: float,
     Ne: float | SizeHistory,
 ) -> ScanTable:

@@ -15,7 +15,12 @@ from driftfit.selection.model.likelihood import Likelihood, per_period, start_fr
 from driftfit.selection.model.scanner import ScanModel
 from driftfit.selection.model.sizes import SizeHistory
 from driftfit.selection.significance.calibration import check_level
-from driftfit.selection.significance.nulls import ChiSquared, Simulated, UnknownDrift, Yardstick
+from driftfit.selection.significance.nulls import (
+    ChiSquared,
+    NullDistribution,
+    Simulated,
+    UnknownDrift,
+)
 
 FIT = "fit"
 
@@ -72,21 +77,21 @@ def fit(
 
     changes = sum(max(sum(n > 0 for _, n, _ in rows) - 1, 0) for rows in like.samples.values())
     changes += 0 if start == "uniform" else len(like.samples)
-    yardstick: Yardstick = ChiSquared(level)
+    null: NullDistribution = ChiSquared(level)
     obstacle = None if age is not None else _obstacle(series, free, start, changes)
     if calibrate and age is None and obstacle is None:
         if free == ["s"]:
             size, first = sizes or fixed["Ne"], start_frequency(start)
             model = ScanModel.for_loci(series, size, fixed["h"], first)
-            yardstick = Simulated(series, model, level, seed)
+            null = Simulated(series, model, level, seed)
         elif "Ne" in free and tested:
-            yardstick = UnknownDrift(level, changes, changes - len(free) + 1)
+            null = UnknownDrift(level, changes, changes - len(free) + 1)
 
     best, ranges, status = maxima[0], {}, {}
     if intervals and obstacle:
         ranges, status = {name: _open_range(name) for name in free}, dict.fromkeys(free, "flat")
     elif intervals:
-        best, ranges, status = _profiles(search, maxima, yardstick)
+        best, ranges, status = _profiles(search, maxima, null)
     values = search.values(best.u)
     if "age" in free:
         oldest = ranges["age"][1] if intervals else math.inf
@@ -95,11 +100,11 @@ def fit(
     p = None
     if neutral is not None:
         ratio = 0 if obstacle else max(2 * (best.loglik - neutral), 0)
-        p = yardstick.p(ratio, len(tested) + ("h" in free))
+        p = null.p(ratio, len(tested) + ("h" in free))
     params = {name: float(values[name]) for name in given}
     if "Ne" in params:
         params |= {f"gamma{name[1:]}": 2 * params["Ne"] * params[name] for name in like.s_names}
-    summary = (best.loglik, params, ranges, status, level, neutral, p, yardstick.basis)
+    summary = (best.loglik, params, ranges, status, level, neutral, p, null.basis)
     notes = [obstacle] if obstacle else _advice(like, values, free)
     if tested and neutral is None:
         notes.append("With s = 0 the data are too unlikely to compute.")
@@ -164,13 +169,13 @@ def _check_period(like: Likelihood, oldest: float) -> None:
 
 
 def _profiles(
-    search: Search, maxima: list[Point], yardstick: Yardstick
+    search: Search, maxima: list[Point], null: NullDistribution
 ) -> tuple[Point, dict[str, tuple[float, float]], dict[str, str]]:
     """The best point, and each parameter's interval and status."""
     best = maxima[0]
 
     def floor(point: Point) -> float:
-        return best.loglik - yardstick.drop(search.values(point.u).get("s", 0))
+        return best.loglik - null.drop(search.values(point.u).get("s", 0))
 
     inside = [point for point in maxima if point.loglik > floor(point)]
     intervals, status = {}, {}
@@ -181,7 +186,7 @@ def _profiles(
             end, top = search.profile_end(outermost, index, side, floor)
             if top.loglik > best.loglik + LEVEL:  # the profile has found a higher peak
                 peak = max(search.climb(top.u), top, key=lambda point: point.loglik)
-                return _profiles(search, [peak, *maxima], yardstick)
+                return _profiles(search, [peak, *maxima], null)
             inside += [top, end] if end.loglik > floor(end) + LEVEL else [top]
             at_oldest_copy = axis.name == "age" and side < 0  # a fact, and no limit of the search
             if end.u[index] == limit and not at_oldest_copy:

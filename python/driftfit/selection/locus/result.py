@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from driftfit.arrays import Floats
 from driftfit.errors import InputError, LimitError, ModelError
 from driftfit.files import PathLike, atomic_output
 from driftfit.selection.locus.space import Axis
 from driftfit.selection.model.likelihood import Likelihood, Trajectory
+from driftfit.wording import aligned
 
 _SURFACE_DEPTH = 4
 _UNITS = {"age": "generations ago", "Ne": "diploids"}
@@ -48,7 +49,7 @@ class SelectionFit:
         """The posterior frequency at the estimates; see `Likelihood.trajectory`."""
         return self.likelihood.trajectory(**options, **self.values)
 
-    def surface(self, *names: str, points: int = 25) -> list[NDArray[np.float64]]:
+    def surface(self, *names: str, points: int = 25) -> list[Floats]:
         """The values of each named parameter around its estimate, then the log-likelihood on their
         grid. The other parameters stay at their estimates. It is NaN where it is out of reach."""
         grids = [self._around(name, points) for name in names]
@@ -91,9 +92,7 @@ class SelectionFit:
             status = self.status.get(name, "ok")
             remarks = [_UNITS.get(name), self._period(name), _REMARKS.get(status)]
             rows.append((name, _shown(value), interval, "; ".join(filter(None, remarks))))
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        lines += ["", f"log-likelihood {self.loglik:.4f}"]
+        lines = [aligned(rows), "", f"log-likelihood {self.loglik:.4f}"]
         if self.p is not None:
             lines.append(
                 f"with s = 0     {self.loglik_neutral:.4f}; p = {self.p:.3g}, from {self.basis}"
@@ -109,7 +108,7 @@ class SelectionFit:
         words += [f"until {times[index]:g}"] if index < len(times) else []
         return f"{' '.join(words)} ({design.time_key.replace('_', ' ')})"
 
-    def _around(self, name: str, points: int) -> NDArray[np.float64]:
+    def _around(self, name: str, points: int) -> Floats:
         """Values on each side of the estimate, until the likelihood has fallen well away."""
         axis = next((axis for axis in self.axes if axis.name == name), None)
         if axis is None:

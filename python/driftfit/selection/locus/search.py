@@ -6,17 +6,16 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from driftfit.arrays import Floats
 from driftfit.errors import DriftfitError, LimitError, ModelError
 from driftfit.selection.locus.space import Axis
 from driftfit.selection.model.likelihood import Likelihood
 
-_Doubles = NDArray[np.float64]
 _REACH = 1.0  # of one round of climbing; far from the data, a likelihood is slow to compute
 _FIRST_STEP = 0.2
 _DEPTH = 25  # below the end of any interval
-_FEW_PIECES = 8
+_FEW_SEGMENTS = 8
 _STARTS = 4
 _SURVEYED = {"Ne": [1e2, 1e3, 1e4], "h": [0.0, 0.5, 1.0]}
 _LINGERING = 100  # s x the time before the oldest sample: many times the length of a sweep
@@ -26,11 +25,11 @@ LEVEL = 5e-3  # log-likelihoods this close count as equal
 
 class Point(NamedTuple):
     loglik: float
-    u: _Doubles
-    gradient: _Doubles
+    u: Floats
+    gradient: Floats
 
 
-def _out_of_reach(u: _Doubles) -> Point:
+def _out_of_reach(u: Floats) -> Point:
     return Point(-math.inf, u, np.zeros(len(u)))
 
 
@@ -52,7 +51,7 @@ class Search:
         self._limits = np.array([axis.limits for axis in axes]).reshape(-1, 2)
         self._floor = -math.inf  # far below the best value so far
         self._failure: DriftfitError | None = None
-        # The likelihood jumps wherever the age passes a sample, so it is smooth only in pieces.
+        # The likelihood jumps wherever the age passes a sample, so it is smooth only in segments.
         self._age = self._names.index("age") if "age" in self._names else None
         self._edges = np.empty(0)
         if self._age is not None:
@@ -60,12 +59,12 @@ class Search:
             times = [row[0] for rows in like.samples.values() for row in rows if row[1]]
             self._edges = np.unique([axis.position(t) for t in (axis.low, axis.high, *times)])
 
-    def values(self, u: _Doubles) -> dict[str, Any]:
+    def values(self, u: Floats) -> dict[str, Any]:
         return self._fixed | {
             a.name: a.value(x) for a, x in zip(self.axes, u.tolist(), strict=True)
         }
 
-    def evaluate(self, u: _Doubles) -> Point:
+    def evaluate(self, u: Floats) -> Point:
         values = self.values(u)
         if not self._affords(values):
             return _out_of_reach(u)
@@ -89,26 +88,28 @@ class Search:
         distinct = {tuple(u): u for loglik, u in starts if loglik > survey[0][0] - 4}
         return sorted(map(self.climb, distinct.values()), key=lambda point: -point.loglik)
 
-    def climb(self, u: _Doubles, held: int | None = None) -> Point:
+    def climb(self, u: Floats, held: int | None = None) -> Point:
         """The maximum near `u`, with the parameter of index `held` fixed."""
         box = self._limits.copy()
         if held is not None:
             box[held] = u[held]
         if self._age in (None, held):
             return self._climb_within(u, box)
-        if len(self._edges) > _FEW_PIECES:  # then the jumps are many and small
+        if len(self._edges) > _FEW_SEGMENTS:  # then the jumps are many and small
             u = self._climb_within(u, box).u
         best, tried = None, set()
-        piece = min(int(np.searchsorted(self._edges, u[self._age], "right")), len(self._edges) - 1)
-        while piece not in tried and 0 < piece < len(self._edges):
-            tried.add(piece)
-            low, high = self._edges[piece - 1 : piece + 1]
-            box[self._age] = (low + (1e-9 if piece > 1 else 0), high - 1e-9)
+        segment = min(
+            int(np.searchsorted(self._edges, u[self._age], "right")), len(self._edges) - 1
+        )
+        while segment not in tried and 0 < segment < len(self._edges):
+            tried.add(segment)
+            low, high = self._edges[segment - 1 : segment + 1]
+            box[self._age] = (low + (1e-9 if segment > 1 else 0), high - 1e-9)
             point = self._climb_within(u, box)
             if best is not None and point.loglik <= best.loglik:
                 break
             best, u = point, point.u
-            piece += int(u[self._age] > high - 1e-6) - int(u[self._age] < low + 1e-6)
+            segment += int(u[self._age] > high - 1e-6) - int(u[self._age] < low + 1e-6)
         assert best is not None
         return best
 
@@ -164,13 +165,13 @@ class Search:
         self._patience -= s * values["age"] * math.sqrt(1 + gamma)
         return True
 
-    def _climb_within(self, u: _Doubles, box: _Doubles) -> Point:
+    def _climb_within(self, u: Floats, box: Floats) -> Point:
         from scipy.optimize import minimize
 
         best = self.evaluate(np.clip(u, *box.T))
         moving = box[:, 0] < box[:, 1]
 
-        def descend(x: _Doubles) -> tuple[float, _Doubles]:
+        def descend(x: Floats) -> tuple[float, Floats]:
             nonlocal best
             u = best.u.copy()
             u[moving] = x
@@ -193,7 +194,7 @@ class Search:
                 break
         return best
 
-    def _survey(self) -> Iterator[tuple[float, _Doubles]]:
+    def _survey(self) -> Iterator[tuple[float, Floats]]:
         """The best s, the same in all periods, for each of a few values of the other parameters."""
         selection = [i for i, name in enumerate(self._names) if name in self._like.s_names]
         for corner in itertools.product(*map(self._first_positions, self.axes)):
@@ -219,11 +220,11 @@ class Search:
             low, high = axis.limits
             middles = (self._edges[1:] + self._edges[:-1]) / 2
             spread = np.linspace(low, high, 11)[1:-2:2].tolist()
-            return sorted({*spread, *(middles[:-1] if len(middles) < _FEW_PIECES else [])})
+            return sorted({*spread, *(middles[:-1] if len(middles) < _FEW_SEGMENTS else [])})
         values = _SURVEYED.get(axis.name) or [_regression_estimate(self._like)]
         return sorted({axis.position(value) for value in values})
 
-    def _rough_value(self, u: _Doubles) -> float:
+    def _rough_value(self, u: Floats) -> float:
         try:
             loglik = self._rough.value(floor=self._floor, **self.values(u))
         except (LimitError, ModelError) as error:

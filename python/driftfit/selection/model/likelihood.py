@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from driftfit import _selection
+from driftfit.arrays import Floats
 from driftfit.errors import InputError, ModelError
 from driftfit.selection.data.series import Design, Series
 from driftfit.selection.model.process import grid_named
@@ -19,11 +20,11 @@ from driftfit.selection.model.sizes import SizeHistory
 class Trajectory:
     """The posterior frequency of the allele in one replicate, with a central band."""
 
-    generations_ago: NDArray[np.float64]
-    mean: NDArray[np.float64]
-    low: NDArray[np.float64]
-    median: NDArray[np.float64]
-    high: NDArray[np.float64]
+    generations_ago: Floats
+    mean: Floats
+    low: Floats
+    median: Floats
+    high: Floats
 
 
 class Likelihood:
@@ -56,7 +57,7 @@ class Likelihood:
         self.s_changes = changes_ago(s_changes, series.design)
         periods = range(1, len(self.s_changes) + 2)
         self.s_names = [f"s{period}" for period in periods] if self.s_changes else ["s"]
-        self.core = _selection.Likelihood(
+        self.native = _selection.Likelihood(
             replicates=list(self.samples.values()),
             sizes=() if self.sizes is None else self.sizes.epochs,
             s_changes=self.s_changes,
@@ -67,20 +68,22 @@ class Likelihood:
         )
         self.oldest = max(rows[0][0] for rows in self.samples.values())
         self.youngest = min(rows[-1][0] for rows in self.samples.values())
-        self.offset = float(series.loglik_offset[0])  # to add to the core's value
+        self.offset = float(series.loglik_offset[0])  # to add to the native value
 
     def value(self, *, floor: float = -math.inf, **values: Any) -> float:
         """Takes Ne, s, h=0.5, and `age` (generations ago) or `start` ("uniform" or a frequency).
 
         A value below `floor` is only rough, which makes hopeless points cheap.
         """
-        return self.core.value(self._parameters(**values), floor - self.offset) + self.offset
+        return self.native.value(self._parameters(**values), floor - self.offset) + self.offset
 
     def value_and_grad(
         self, *, floor: float = -math.inf, **values: Any
     ) -> tuple[float, dict[str, float]]:
         """The value, and its exact derivative in each number, by name."""
-        value, slope = self.core.value_and_gradient(self._parameters(**values), floor - self.offset)
+        value, slope = self.native.value_and_gradient(
+            self._parameters(**values), floor - self.offset
+        )
         gradient: dict[str, float | None] = dict(zip(self.s_names, slope.s, strict=True))
         gradient |= {"h": slope.h, "age": slope.age, "start": slope.start}
         gradient["Ne"] = slope.ne if self.sizes is None else None
@@ -106,7 +109,7 @@ class Likelihood:
             generations_ago = np.linspace(start, rows[-1][0], 201)
         times = np.atleast_1d(np.asarray(generations_ago, dtype=float))
         levels = [(1 - level) / 2, 0.5, (1 + level) / 2]
-        mean, quantiles = self.core.trajectory(parameters, names.index(replicate), times, levels)
+        mean, quantiles = self.native.trajectory(parameters, names.index(replicate), times, levels)
         return Trajectory(times, mean, *quantiles.reshape(-1, 3).T)
 
     def _parameters(

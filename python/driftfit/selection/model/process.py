@@ -1,20 +1,18 @@
 """The grids and rates of the one-step process (Malaspinas et al. 2012)."""
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from driftfit import _selection
+from driftfit.arrays import Floats
 from driftfit.errors import InputError
 
 
-def grid(kind: str, *, states: int, Ne: float) -> NDArray[np.float64]:
+def grid(kind: str, *, states: int, Ne: float) -> Floats:
     """The "uniform", "quadratic" or "exponential" grid, from 0 to 1 through 1 / (2 Ne)."""
     return _selection.make_grid(grid_named(kind), states, Ne)
 
 
-def generator(
-    frequencies: ArrayLike, *, gamma: float, h: float = 0.5
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def generator(frequencies: ArrayLike, *, gamma: float, h: float = 0.5) -> tuple[Floats, Floats]:
     """The birth and death rates on a grid, per 2 Ne generations, for gamma = 2 Ne s."""
     return _selection.make_generator(frequencies, gamma, h)
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftfit import _selection
+from driftfit.arrays import Floats, Integers
 from driftfit.errors import InputError
 from driftfit.selection.data.series import Series
 from driftfit.selection.model.sizes import SizeHistory
@@ -52,7 +53,7 @@ class ScanModel:
     def span(self) -> float:
         return max(times[0] - times[-1] for times in self.times)
 
-    def replicate_columns(self) -> list[NDArray[np.intp]]:
+    def replicate_columns(self) -> list[Integers]:
         ends = np.cumsum([len(times) for times in self.times])
         return np.split(np.arange(ends[-1]), ends[:-1])
 
@@ -74,5 +75,5 @@ def _scanner(model: ScanModel) -> _selection.Scanner:
     )
 
 
-def likelihood_ratios(estimates: NDArray[np.void]) -> NDArray[np.float64]:
+def likelihood_ratios(estimates: NDArray[np.void]) -> Floats:
     return np.asarray(2 * (estimates["loglik"] - estimates["loglik_neutral"]), dtype=float)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from driftfit.arrays import Floats, Integers
 from driftfit.errors import InputError, LimitError, ModelError
 from driftfit.selection.data.series import Column, Design, Series, one_time_axis
 from driftfit.selection.model.likelihood import changes_ago, per_period
 from driftfit.selection.model.sizes import SizeHistory
 
-_Doubles = NDArray[np.float64]
 _MOST_GENERATIONS = 10_000_000
 _MOST_MUTATIONS = 200_000_000
 
@@ -85,7 +85,7 @@ class _Population:
     def copies(self, time: float) -> int:
         return max(2, round(2 * self.history.size(time)))
 
-    def breed(self, x: _Doubles, time: int) -> _Doubles:
+    def breed(self, x: Floats, time: int) -> Floats:
         """The frequencies one generation after `time`."""
         s = self.s[sum(change >= time for change in self.s_changes)]
         if s:
@@ -94,7 +94,7 @@ class _Population:
         copies = self.copies(time - 0.5)
         return self.rng.binomial(copies, x) / copies
 
-    def follow(self, x: _Doubles, begin: int, times: _Doubles, *, prune: bool = False) -> _Doubles:
+    def follow(self, x: Floats, begin: int, times: Floats, *, prune: bool = False) -> Floats:
         """Each allele's frequency at `times`. With `prune`, only of those that still segregate."""
         column_of = {round(time): column for column, time in enumerate(times)}
         alive = np.arange(len(x))
@@ -111,8 +111,8 @@ class _Population:
             frequencies[:, column] = values[np.searchsorted(alleles, alive)]
         return frequencies
 
-    def surviving_mutations(self, count: int, age: int, times: _Doubles) -> _Doubles:
-        found: list[_Doubles] = []
+    def surviving_mutations(self, count: int, age: int, times: Floats) -> Floats:
+        found: list[Floats] = []
         tried, batch = 0, 10_000
         while sum(map(len, found)) < count:
             if tried > _MOST_MUTATIONS or (tried > 2e7 and not any(map(len, found))):
@@ -122,7 +122,7 @@ class _Population:
         return np.concatenate(found)[:count]
 
 
-def _sample_sizes(n: ArrayLike, shape: tuple[int, int, int]) -> NDArray[np.int64]:
+def _sample_sizes(n: ArrayLike, shape: tuple[int, int, int]) -> Integers:
     try:
         sizes = np.broadcast_to(n, shape)
     except ValueError:
@@ -132,7 +132,7 @@ def _sample_sizes(n: ArrayLike, shape: tuple[int, int, int]) -> NDArray[np.int64
     return sizes.astype(np.int64)
 
 
-def _starting_frequencies(start: Any, loci: int, copies: int, rng: np.random.Generator) -> _Doubles:
+def _starting_frequencies(start: Any, loci: int, copies: int, rng: np.random.Generator) -> Floats:
     if isinstance(start, str):
         if start not in ("uniform", "neutral"):
             raise InputError(f"start is {start!r}, but must be 'uniform', 'neutral' or frequencies")

@@ -15,13 +15,12 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
+from driftfit.arrays import Floats, Integers
 from driftfit.errors import InputError
 from driftfit.selection.data.series import ABSENT
 from driftfit.selection.model.scanner import ScanModel
 
-_Doubles = NDArray[np.float64]
 _Counts = NDArray[np.int32]
-_Indices = NDArray[np.intp]
 
 MONOMORPHIC = -1  # the bin of a locus with one allele in all its samples
 _KNOTS = np.array([-13, -6, -2.5, 0, 2.5, 6, 13])  # the simulated s, times the study's length
@@ -44,7 +43,7 @@ def chi_squared_quantile(level: float) -> float:
     return NormalDist().inv_cdf((1 + level) / 2) ** 2
 
 
-def chi_squared_tail(values: _Doubles) -> _Doubles:
+def chi_squared_tail(values: Floats) -> Floats:
     return np.array([math.erfc(math.sqrt(max(value, 0) / 2)) for value in values.tolist()])
 
 
@@ -62,14 +61,14 @@ class Calibration:
             raise InputError(f"seed is {seed}, but must not be negative")
         self._seed, self._threads = seed, threads
         self._mirrored = model.h == 0.5 and model.start is None  # swapping alleles negates s
-        self._batches: dict[tuple[int, int], tuple[_Indices, _Indices, _Counts]] = {}
-        self._ratios: dict[tuple[int, int], _Doubles] = {}
+        self._batches: dict[tuple[int, int], tuple[Integers, Integers, _Counts]] = {}
+        self._ratios: dict[tuple[int, int], Floats] = {}
         half = max(2.0, float(np.median(sizes.clip(0).sum(axis=1))) / 2)
         count = min(9, round(math.log2(half)))
         self._edges = np.unique(np.floor(np.geomspace(1, half, count + 1)[:-1] + 1e-9))
         self.knots = _KNOTS * min(1 / model.span, model.s_max / _KNOTS[-1] / 1.5)
 
-    def bins(self, sizes: _Counts, derived: _Counts) -> _Indices:
+    def bins(self, sizes: _Counts, derived: _Counts) -> Integers:
         """Even where the counted allele is the rarer one; the next odd bin is its mirror image."""
         if self._model.start is not None:  # then the pooled count is evidence, and no nuisance
             return np.zeros(len(sizes), dtype=np.intp)
@@ -79,7 +78,7 @@ class Calibration:
         bins = 2 * np.searchsorted(self._edges, minor) + (copies > others)
         return np.where(minor == 0, MONOMORPHIC, bins)
 
-    def drops(self, bins: _Indices, level: float) -> _Doubles:
+    def drops(self, bins: Integers, level: float) -> Floats:
         """Loci x knots: how far the log-likelihood may fall within the interval, at each s."""
         nominal = chi_squared_quantile(level)
         found, bin_of = np.unique(bins, return_inverse=True)
@@ -94,7 +93,7 @@ class Calibration:
         critical[found == MONOMORPHIC] = 0  # these get no interval, so the walk can be short
         return np.asarray((critical[bin_of] + _TIE) / 2)
 
-    def p_values(self, bins: _Indices, observed: _Doubles) -> _Doubles:
+    def p_values(self, bins: Integers, observed: Floats) -> Floats:
         p = np.ones(len(bins))
         for index in set(bins.tolist()) - {MONOMORPHIC}:
             own = observed[bins == index]
@@ -109,7 +108,7 @@ class Calibration:
             p[bins == index] = share
         return np.where(np.isnan(observed), np.nan, p)
 
-    def _simulated(self, knot: int, index: int) -> _Doubles | None:
+    def _simulated(self, knot: int, index: int) -> Floats | None:
         """The sorted ratios against the true s, if enough loci fall in the bin."""
         if index == MONOMORPHIC:
             return None
@@ -121,7 +120,7 @@ class Calibration:
         fewest = _FEWEST_NEUTRAL if knot == _NEUTRAL else _FEWEST_SELECTED
         return ratios if len(ratios) >= fewest else None
 
-    def _simulate_bin(self, knot: int, index: int) -> _Doubles:
+    def _simulate_bin(self, knot: int, index: int) -> Floats:
         wanted = _NEUTRAL_LOCI if knot == _NEUTRAL else _SELECTED_LOCI
         chosen = []
         for batch in range(wanted * _MOST_TRIES // _BATCH):
@@ -140,7 +139,7 @@ class Calibration:
         reached = ratios[~np.isnan(ratios)]  # if many are not, the rest are no fair sample
         return np.sort(reached.clip(0)) if len(reached) > 0.9 * len(ratios) else np.empty(0)
 
-    def _simulate_batch(self, knot: int, batch: int) -> tuple[_Indices, _Indices, _Counts]:
+    def _simulate_batch(self, knot: int, batch: int) -> tuple[Integers, Integers, _Counts]:
         model, rng = self._model, np.random.default_rng([self._seed, knot, batch])
         rows = rng.integers(len(self._sizes), size=_BATCH)
         sizes = self._sizes[rows]
@@ -156,28 +155,28 @@ class Calibration:
         return self.bins(sizes, derived), rows, derived
 
 
-def _quantile(ordered: _Doubles, level: float) -> float:
+def _quantile(ordered: Floats, level: float) -> float:
     return float(ordered[math.ceil(level * (len(ordered) - 1))])
 
 
-def _critical_ratio(ratios: _Doubles, level: float) -> float:
+def _critical_ratio(ratios: Floats, level: float) -> float:
     if level > 1 - _TAIL:
         return chi_squared_quantile(level) * _tail_scale(ratios)
     return _quantile(ratios, level)
 
 
-def _tail_scale(ratios: _Doubles) -> float:
+def _tail_scale(ratios: Floats) -> float:
     """Never below 1, so that a tail which cannot be simulated errs on the safe side."""
     return max(1.0, _quantile(ratios, 1 - _TAIL) / chi_squared_quantile(1 - _TAIL))
 
 
 def _evolve(
-    x: _Doubles, older: float, younger: float, s: float, model: ScanModel, rng: np.random.Generator
-) -> _Doubles:
+    x: Floats, older: float, younger: float, s: float, model: ScanModel, rng: np.random.Generator
+) -> Floats:
     """The diffusion between two times, as drift between half steps of selection."""
     steps = math.ceil(abs(s) * (older - younger) * (1 + abs(1 - 2 * model.h))) or 1
 
-    def select(x: _Doubles) -> _Doubles:
+    def select(x: Floats) -> Floats:
         if s == 0:
             return x
         effect = s * (older - younger) / steps / 2 * (x + model.h * (1 - 2 * x))
@@ -188,7 +187,7 @@ def _evolve(
     return x
 
 
-def _drift(x: _Doubles, time: float, rng: np.random.Generator) -> _Doubles:
+def _drift(x: Floats, time: float, rng: np.random.Generator) -> Floats:
     """The neutral diffusion over `time` x 2N generations, in a few long steps.
 
     The population descends from a few of its ancestors, whose number is near normal (Griffiths

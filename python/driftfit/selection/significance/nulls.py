@@ -12,7 +12,7 @@ from driftfit.selection.model.scanner import ScanModel
 from driftfit.selection.significance.calibration import Calibration, chi_squared_quantile
 
 
-class Yardstick(Protocol):
+class NullDistribution(Protocol):
     @property
     def basis(self) -> str: ...
 

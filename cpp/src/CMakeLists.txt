@@ -1,6 +1,6 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp backend/*.cpp backend/cuda/*.cpp
-  backend/migration/*.cpp support/*.cpp
-  spectral/*.cpp sfs/*.cpp selection/*.cpp data/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB kernel_sources CONFIGURE_DEPENDS backend/cpu/*.cpp)
+list(REMOVE_ITEM sources ${kernel_sources})
 add_library(driftfit SHARED ${sources})
 add_library(driftfit::driftfit ALIAS driftfit)
 target_compile_features(driftfit PUBLIC cxx_std_20)
@@ -14,7 +14,6 @@ target_compile_options(driftfit PRIVATE -ffp-contract=off -fno-math-errno
 # The kernels are built once for each instruction set, each into a module that exports one C
 # function. In a single library the linker would merge their inline functions, and an older CPU
 # could end up in code built for a newer one.
-file(GLOB kernel_sources CONFIGURE_DEPENDS backend/cpu/*.cpp)
 function(add_kernel_module isa)
   set(target driftfit_${isa})
   set(entry driftfit_kernels_${isa})

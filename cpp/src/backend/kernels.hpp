@@ -1,31 +1,31 @@
 // The hot primitives, in double precision. The algorithms reach them on the CPU through this table,
-// of which each instruction set has one. site.hpp and placement.hpp choose between it and a GPU.
+// of which each instruction set has one. context.hpp and offload.hpp choose between it and a GPU.
 #pragma once
 
 #include <functional>
 #include <vector>
 
 #include "backend/contraction.hpp"
-#include "backend/migration/job.hpp"
 #include "backend/selection_kernels.hpp"
+#include "migration/solver/system.hpp"
 
 namespace driftfit::backend {
 
-/// A matrix whose element (i, j) lies at data[i * row_step + j * column_step]. One step is 1.
+/// A matrix whose element (i, j) lies at data[i * row_stride + j * column_stride]. One stride is 1.
 template <class T>
 struct Strided {
   T* data;
-  Index row_step;
-  Index column_step = 1;
+  Index row_stride;
+  Index column_stride = 1;
 
-  T& operator()(Index i, Index j) const { return data[i * row_step + j * column_step]; }
-  [[nodiscard]] Strided transposed() const { return {data, column_step, row_step}; }
+  T& operator()(Index i, Index j) const { return data[i * row_stride + j * column_stride]; }
+  [[nodiscard]] Strided transposed() const { return {data, column_stride, row_stride}; }
 };
 
 /// out (rows x columns) = left (rows x depth) * right (depth x columns), or out += that.
-/// `out` has a column step of 1 and overlaps neither factor.
+/// `out` has a column stride of 1 and overlaps neither factor.
 template <class T>
-struct Product {
+struct MatrixProduct {
   Index rows, columns, depth;
   Strided<const T> left, right;
   Strided<T> out;
@@ -35,12 +35,12 @@ struct Product {
 struct Kernels {
   const char* name;
   void (*contract)(const Contraction<double>&);
-  /// Solves one column, calling `poll` between steps. Returns false if it does not converge.
-  bool (*migrate)(const MigrationJob&, Index column, Stages* scratch,
+  /// Solves one column, calling `poll` between strides. Returns false if it does not converge.
+  bool (*migrate)(const migration::System&, Index column, migration::Stages* scratch,
                   const std::function<void()>& poll);
   /// The sum of weights[i] * ln(values[i]).
   double (*weighted_logs)(const double* weights, const double* values, Index count);
-  void (*multiply)(const Product<double>&);
+  void (*multiply)(const MatrixProduct<double>&);
   SelectionKernels selection;
 };
 

@@ -23,9 +23,9 @@ Slicing::Slicing(const Nest& nest, double work, Index out_size) {
   if (wanted < 2) return;
   const auto size = static_cast<double>(out_size);
   const double copies = std::min(work / kWorkPerCopiedElement, kMostCopiedElements) / size;
-  const auto consider = [&](Index pieces, int which, bool apart) {
+  const auto consider = [&](Index units_to_cut, int which, bool apart) {
     const auto slices = static_cast<Index>(
-        std::min({wanted, static_cast<double>(pieces), apart ? wanted : copies}));
+        std::min({wanted, static_cast<double>(units_to_cut), apart ? wanted : copies}));
     if (slices > count * (apart || !separate ? 1 : 2) && (count == 1 || slices >= 2 * count)) {
       count = slices;
       loop = which;
@@ -34,12 +34,12 @@ Slicing::Slicing(const Nest& nest, double work, Index out_size) {
   };
   const Terms& terms = nest.terms;
   consider(units(terms), -1,
-           terms.shared == kOut || (terms.row[kOut] == nullptr && terms.step[kOut] != 0));
+           terms.shared == kOut || (terms.row[kOut] == nullptr && terms.stride[kOut] != 0));
   for (int i = 0; i < std::ssize(nest.loops); ++i) {
-    const auto& [extent, step] = nest.loops[i];
-    const bool independent = step[kOut] > 1 && step[kLeft] > 1 && step[kRight] > 1;
+    const auto& [extent, stride] = nest.loops[i];
+    const bool independent = stride[kOut] > 1 && stride[kLeft] > 1 && stride[kRight] > 1;
     const bool outermost = i == 0 && nest.loops.size() > 3;
-    consider(independent || outermost ? extent : extent / kShortestStretch, i, step[kOut] != 0);
+    consider(independent || outermost ? extent : extent / kShortestStretch, i, stride[kOut] != 0);
   }
 }
 
@@ -49,7 +49,7 @@ std::array<Index, 3> Slicing::narrow(Nest& nest, Index slice) const {
   if (loop >= 0) {
     Loop& cut = nest.loops[loop];
     cut.extent = length;
-    return {first * cut.step[kOut], first * cut.step[kLeft], first * cut.step[kRight]};
+    return {first * cut.stride[kOut], first * cut.stride[kLeft], first * cut.stride[kRight]};
   }
   Terms& terms = nest.terms;
   if (terms.runs.empty()) {

@@ -25,32 +25,33 @@ struct Slicing {
 };
 
 template <class T>
-void contract_here(const Contraction<T>& job) {
+void contract_here(const Contraction<T>& contraction) {
   if constexpr (std::is_same_v<T, double>) {
-    kernels().contract(job);
+    kernels().contract(contraction);
   } else {
-    contract_plainly(job);
+    contract_plainly(contraction);
   }
 }
 
 template <class T>
-void contract(const Contraction<T>& job, Index out_size, const Execution& execution) {
+void contract(const Contraction<T>& contraction, Index out_size, const Execution& execution) {
   constexpr double kCost = std::is_same_v<T, double> ? 1 : 16.0 * sizeof(T);
-  const Slicing slicing(*job.nest, kCost * job.nest->work(), out_size);
-  if (slicing.count == 1) return contract_here(job);
+  const Slicing slicing(*contraction.nest, kCost * contraction.nest->work(), out_size);
+  if (slicing.count == 1) return contract_here(contraction);
 
   // Slices that share elements each sum into a copy; the copies are then added in order.
   std::vector<T> copies(slicing.separate ? 0 : (slicing.count - 1) * out_size);
   parallel_for(slicing.count, execution.threads, [&](std::size_t slice, int worker) {
     if (worker == 0) execution.check_interrupt();
-    Nest nest = *job.nest;
+    Nest nest = *contraction.nest;
     const auto at = slicing.narrow(nest, static_cast<Index>(slice));
-    T* const out = slicing.separate || slice == 0 ? job.out : &copies[(slice - 1) * out_size];
-    contract_here<T>(
-        {out + at[kOut], job.left + at[kLeft], job.right + at[kRight], &nest, job.accumulate});
+    T* const out =
+        slicing.separate || slice == 0 ? contraction.out : &copies[(slice - 1) * out_size];
+    contract_here<T>({out + at[kOut], contraction.left + at[kLeft], contraction.right + at[kRight],
+                      &nest, contraction.accumulate});
   });
   for (std::size_t start = 0; start < copies.size(); start += out_size) {
-    for (Index i = 0; i < out_size; ++i) job.out[i] += copies[start + i];
+    for (Index i = 0; i < out_size; ++i) contraction.out[i] += copies[start + i];
   }
 }
 

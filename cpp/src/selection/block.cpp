@@ -5,7 +5,7 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "backend/placement.hpp"
+#include "backend/offload.hpp"
 #include "driftfit/errors.hpp"
 #include "driftfit/selection/likelihood.hpp"
 #include "support/text.hpp"

@@ -58,7 +58,7 @@ void accumulate(Parameters& total, double weight, const ChainGradient& chain, do
   for (std::size_t i = 0; i < total.s.size(); ++i) total.s[i] += weight * chain.s[i];
   if (total.start) *total.start += weight * chain.start_frequency;
   if (total.age && parameters.age) {
-    const Size size = size_at(sizes, *parameters.age);
+    const sfs::Number size = size_at(sizes, *parameters.age);
     *total.age += weight * (chain.start_time - log_one_copy * size.slope / size.value);
   }
 }

@@ -52,15 +52,15 @@ Timeline make_timeline(std::span<const Sample> samples, const Parameters& parame
     double end = samples.front().time;
     if (period < changes.size()) end = std::max(end, changes[period]);
     const double speed = selection_speed(parameters.s[period], parameters.h);
-    const auto pieces = constant_pieces(options.sizes, time, end, 1 / speed, refinement);
+    const auto plateaus = plateaus_between(options.sizes, time, end, 1 / speed, refinement);
 
-    for (const Piece& piece : pieces) {
-      const double inverse_2n = piece.inverse_size / (2 * parameters.ne);
-      const double drift = piece.duration * inverse_2n;
-      double steps = speed * piece.duration + drift / 2 +
-                     std::min(3.0, std::sqrt(drift * chromosomes)) / double(pieces.size());
+    for (const Plateau& plateau : plateaus) {
+      const double inverse_2n = plateau.inverse_size / (2 * parameters.ne);
+      const double drift = plateau.duration * inverse_2n;
+      double steps = speed * plateau.duration + drift / 2 +
+                     std::min(3.0, std::sqrt(drift * chromosomes)) / double(plateaus.size());
       steps = std::max(1.0, std::ceil(steps)) * refinement;
-      if (timeline.ends_segregating && end == samples.back().time && &piece == &pieces.back()) {
+      if (timeline.ends_segregating && end == samples.back().time && &plateau == &plateaus.back()) {
         steps += kStepsAfterJump * refinement;
       }
       total_steps += steps;
@@ -69,9 +69,13 @@ Timeline make_timeline(std::span<const Sample> samples, const Parameters& parame
       }
       const int parts = std::ceil(steps / kStepsPerStretch);
       for (int part = 0; part < parts; ++part) {
-        time -= piece.duration / parts;
-        timeline.stretches.push_back(
-            {time, piece.duration / parts, inverse_2n, period, int(std::ceil(steps / parts)), {}});
+        time -= plateau.duration / parts;
+        timeline.stretches.push_back({time,
+                                      plateau.duration / parts,
+                                      inverse_2n,
+                                      period,
+                                      int(std::ceil(steps / parts)),
+                                      {}});
       }
     }
     timeline.stretches.back().end_time = time = end;

@@ -155,20 +155,21 @@ MatrixSet Transitions::build(std::size_t point, int level) const {
       const double smaller = std::min(size_at(design_.sizes, times[i - 1]).value,
                                       size_at(design_.sizes, times[i]).value);
       const double longest = std::min(1 / selection_speed(s, design_.h), design_.ne * smaller / 5);
-      const auto pieces = constant_pieces(design_.sizes, times[i - 1], times[i], longest, 1);
+      const auto plateaus = plateaus_between(design_.sizes, times[i - 1], times[i], longest, 1);
       std::vector<std::pair<float, float>> key;
-      key.reserve(pieces.size());
-      for (const Piece& piece : pieces) key.emplace_back(piece.duration, piece.inverse_size);
+      key.reserve(plateaus.size());
+      for (const Plateau& plateau : plateaus)
+        key.emplace_back(plateau.duration, plateau.inverse_size);
 
       const Panels*& panels = known[key];
       if (panels == nullptr) {
-        const auto exponential = [&](const Piece& piece) {
-          const double drift = piece.duration * piece.inverse_size / (2 * design_.ne);
-          return generator(z, drift, s * piece.duration, design_.h).exponential(negligible);
+        const auto exponential = [&](const Plateau& plateau) {
+          const double drift = plateau.duration * plateau.inverse_size / (2 * design_.ne);
+          return generator(z, drift, s * plateau.duration, design_.h).exponential(negligible);
         };
-        Band product = exponential(pieces.front());
-        for (const Piece& piece : std::span(pieces).subspan(1)) {
-          product = product.times(exponential(piece), negligible);
+        Band product = exponential(plateaus.front());
+        for (const Plateau& plateau : std::span(plateaus).subspan(1)) {
+          product = product.times(exponential(plateau), negligible);
         }
         panels = set.distinct.emplace_back(std::make_unique<Panels>(product, negligible)).get();
       }

@@ -8,9 +8,9 @@
 #include <limits>
 #include <numeric>
 
-#include "backend/placement.hpp"
+#include "backend/offload.hpp"
 #include "driftfit/errors.hpp"
-#include "spectral/wide.hpp"
+#include "support/wide.hpp"
 
 namespace driftfit::spectral {
 namespace {

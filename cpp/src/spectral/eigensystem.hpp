@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "driftfit/spectral.hpp"
-#include "spectral/precision.hpp"
+#include "support/precision.hpp"
 
 namespace driftfit::spectral {
 

@@ -119,7 +119,7 @@ std::vector<double> Decomposition::expm(std::span<const double> times) {
 std::vector<double> Decomposition::eigenvalues() const { return system_->eigenvalues(); }
 std::vector<double> Decomposition::eigenvectors() const { return system_->eigenvectors(); }
 double Decomposition::instability() const { return system_->instability(execution_); }
-int Decomposition::digits() const { return spectral::digits(system_->precision()); }
+int Decomposition::digits() const { return driftfit::digits(system_->precision()); }
 
 std::vector<double> expm(const Generator& generator, std::span<const double> times, Method method,
                          const Execution& execution) {

@@ -19,7 +19,7 @@ namespace {
 
 constexpr int kMostThreads = 1024;
 
-struct Job {
+struct TaskList {
   std::size_t tasks;
   const std::function<void(std::size_t, int)>* body;
   std::atomic<std::size_t> next{0};
@@ -40,19 +40,19 @@ class Pool {
  public:
   const pid_t process = getpid();
 
-  void run(Job& job, int threads) {
+  void run(TaskList& list, int threads) {
     if (busy_.exchange(true)) {
-      job.work(0);
+      list.work(0);
       return;
     }
     {
       const std::scoped_lock lock(mutex_);
       for (; started_ < threads - 1; ++started_) std::thread(&Pool::serve, this).detach();
-      job_ = &job;
+      list_ = &list;
       seats_ = threads - 1;
     }
     wake_.notify_all();
-    job.work(0);
+    list.work(0);
     std::unique_lock lock(mutex_);
     seats_ = 0;
     done_.wait(lock, [&] { return working_ == 0; });
@@ -65,10 +65,10 @@ class Pool {
     while (true) {
       wake_.wait(lock, [&] { return seats_ > 0; });
       const int worker = seats_--;
-      Job* const job = job_;
+      TaskList* const list = list_;
       ++working_;
       lock.unlock();
-      job->work(worker);
+      list->work(worker);
       lock.lock();
       if (--working_ == 0) done_.notify_one();
     }
@@ -77,7 +77,7 @@ class Pool {
   std::atomic<bool> busy_{false};
   std::mutex mutex_;
   std::condition_variable wake_, done_;
-  Job* job_ = nullptr;
+  TaskList* list_ = nullptr;
   int started_ = 0, seats_ = 0, working_ = 0;
 };
 
@@ -106,13 +106,13 @@ int Execution::thread_count() const {
 
 void parallel_for(std::size_t tasks, int threads,
                   const std::function<void(std::size_t, int)>& body) {
-  Job job{.tasks = tasks, .body = &body};
+  TaskList list{.tasks = tasks, .body = &body};
   if (threads > 1 && tasks > 1) {
-    pool().run(job, static_cast<int>(std::min(tasks, static_cast<std::size_t>(threads))));
+    pool().run(list, static_cast<int>(std::min(tasks, static_cast<std::size_t>(threads))));
   } else {
-    job.work(0);
+    list.work(0);
   }
-  if (job.failure) std::rethrow_exception(job.failure);
+  if (list.failure) std::rethrow_exception(list.failure);
 }
 
 }  // namespace driftfit

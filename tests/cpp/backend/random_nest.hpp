@@ -46,7 +46,7 @@ struct RandomNest {
       std::ranges::rotate(nest.loops, nest.loops.begin() + random.below(nest.loops.size() + 1));
       for (Loop& loop : nest.loops) {
         if (random.below(3) == 0) continue;
-        loop.step.at(operand) = sizes.at(operand);
+        loop.stride.at(operand) = sizes.at(operand);
         sizes.at(operand) *= loop.extent;
       }
       const int way = random.below(3);
@@ -54,7 +54,7 @@ struct RandomNest {
       const Index rows = way == 1 ? nest.terms.end : 1 + random.below(nest.terms.end);
       tables.at(operand) = random.rows(nest.terms.end, rows);
       if (way == 2) nest.terms.row.at(operand) = tables.at(operand).data();
-      nest.terms.step.at(operand) = sizes.at(operand);
+      nest.terms.stride.at(operand) = sizes.at(operand);
       sizes.at(operand) *= rows;
     }
   }

@@ -4,10 +4,10 @@
 #include <string>
 
 #include "backend/cuda/workspace.hpp"
+#include "device_check.hpp"
 #include "devices.hpp"
 #include "driftfit/errors.hpp"
 #include "driftfit/sfs/expectation.hpp"
-#include "self_check.hpp"
 
 namespace {
 
@@ -54,10 +54,10 @@ struct Watched : EmulatedQueue {
   static inline std::set<std::size_t> kernels, joined;
   static inline bool several_columns = false;
 
-  void launch(const Kernel& kernel, Grid grid) override {
-    (grid.joined ? joined : kernels).insert(kernel.index());
-    several_columns |= std::holds_alternative<MigrationKernel<true>>(kernel) && grid.groups() > 1;
-    EmulatedQueue::launch(kernel, grid);
+  void launch(const Kernel& kernel, LaunchShape shape) override {
+    (shape.joined ? joined : kernels).insert(kernel.index());
+    several_columns |= std::holds_alternative<MigrationKernel<true>>(kernel) && shape.groups() > 1;
+    EmulatedQueue::launch(kernel, shape);
   }
 };
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/cuda/launches.hpp"
-#include "backend/placement.hpp"
+#include "backend/offload.hpp"
 #include "devices.hpp"
 #include "random_nest.hpp"
 

@@ -10,6 +10,7 @@
 
 namespace {
 
+using driftfit::Index;
 using namespace driftfit::backend;
 using boost::test_tools::tolerance;
 using Vector = std::vector<double>;

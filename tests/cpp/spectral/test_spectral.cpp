@@ -6,7 +6,7 @@
 #include "driftfit/errors.hpp"
 #include "driftfit/selection/process.hpp"
 #include "driftfit/spectral.hpp"
-#include "sfs/basis.hpp"
+#include "observe/emission.hpp"
 
 namespace {
 

@@ -54,6 +54,15 @@ class Likelihood {
   Likelihood(Demography demography, std::vector<Sample> samples, Observations observations,
              Options options = {});
 
+  /// Other counts of the same cells, as in a bootstrap. The copy shares the prepared cells and the
+  /// plans, so it is ready at once.
+  [[nodiscard]] Likelihood with_counts(std::vector<double> counts) const;
+
+  /// Another model of the same observations, which shares them likewise. It can have a
+  /// misidentification only if this one has.
+  [[nodiscard]] Likelihood with_model(Demography demography, std::vector<Sample> samples,
+                                      Options options = {}, Quantity misidentification = {}) const;
+
   [[nodiscard]] int parameter_count() const;
 
   /// With `searching`, cells too rare for the first pass get a smooth floor and are not refined.
@@ -66,6 +75,8 @@ class Likelihood {
 
  private:
   class Impl;
+  explicit Likelihood(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+
   std::shared_ptr<const Impl> impl_;
 };
 

@@ -99,7 +99,7 @@ void tile_rows(const Pointers& p, const Tile& t, Index row, Index rows, Index wi
 
 template <int W>
 void tiles(const Pointers& p, Layout& layout, bool accumulate) {
-  const Index extent = layout.along.extent, step = layout.along.step[layout.vector];
+  const Index extent = layout.along.extent, stride = layout.along.stride[layout.vector];
   for (Index k = 0; k < layout.depth.size(); k += Offsets::kBlock) {
     Tile t{layout.rows.at[kOut],           layout.rows.at[layout.scalar],
            layout.depth.at[layout.scalar], layout.depth.at[layout.vector],
@@ -107,17 +107,17 @@ void tiles(const Pointers& p, Layout& layout, bool accumulate) {
     const Index panel = extent * t.depth <= kPanel
                             ? extent
                             : std::max<Index>(1, kPanel / (3 * W * t.depth)) * 3 * W;
-    const bool pack = step != 1 || (t.depth > 8 && panel < extent && layout.rows.size() > 16);
+    const bool pack = stride != 1 || (t.depth > 8 && panel < extent && layout.rows.size() > 16);
     alignas(64) double packed[kPanel + Offsets::kBlock * 4 * W];
     Index packed_depth[Offsets::kBlock];
     for (Index start = 0, width = 0; start < extent; start += width) {
       width = extent - start < panel + W ? extent - start : panel;
-      Pointers part{p.out + start, p.scalar, p.vector + start * step};
+      Pointers part{p.out + start, p.scalar, p.vector + start * stride};
       if (pack) {
         for (Index j = 0; j < t.depth; ++j) {
           const double* const from = part.vector + layout.depth.at[layout.vector][j];
           packed_depth[j] = j * width;
-          for (Index v = 0; v < width; ++v) packed[j * width + v] = from[v * step];
+          for (Index v = 0; v < width; ++v) packed[j * width + v] = from[v * stride];
         }
         part.vector = packed;
         t.vector_depth = packed_depth;
@@ -129,20 +129,20 @@ void tiles(const Pointers& p, Layout& layout, bool accumulate) {
   }
 }
 
-// Only with W = 1 may the vector loop have steps other than 1.
+// Only with W = 1 may the vector loop have strides other than 1.
 template <int W, Form F>
 [[gnu::always_inline]] inline void stream(const Pointers& p, const Layout& layout, Index depth,
                                           bool accumulate) {
   const Index *scalar_at = layout.depth.at[layout.scalar],
               *vector_at = layout.depth.at[layout.vector];
-  const auto step = [&](int operand) { return W == 1 ? layout.along.step[operand] : 1; };
+  const auto stride = [&](int operand) { return W == 1 ? layout.along.stride[operand] : 1; };
   const auto add_terms = [&](Vector<W> total, Index v) {
-    const double* const vector = p.vector + v * step(layout.vector);
+    const double* const vector = p.vector + v * stride(layout.vector);
     for (Index k = 0; k < depth; ++k) {
       if constexpr (F == Form::kScaled) {
         total += p.scalar[scalar_at[k]] * load<W>(vector + vector_at[k]);
       } else {
-        total += load<W>(p.scalar + scalar_at[k] + v * step(layout.scalar)) *
+        total += load<W>(p.scalar + scalar_at[k] + v * stride(layout.scalar)) *
                  load<W>(vector + vector_at[k]);
       }
     }
@@ -156,21 +156,22 @@ template <int W, Form F>
     *p.out = (accumulate ? *p.out : 0) + sum<W>(total);
   } else {
     const auto result = [&](Index v) {
-      return add_terms(accumulate ? load<W>(p.out + v * step(kOut)) : Vector<W>{}, v);
+      return add_terms(accumulate ? load<W>(p.out + v * stride(kOut)) : Vector<W>{}, v);
     };
     const Vector<W> tail = result(last);
-    for (Index v = 0; v < last; v += W) store<W>(p.out + v * step(kOut), result(v));
-    store<W>(p.out + last * step(kOut), tail);
+    for (Index v = 0; v < last; v += W) store<W>(p.out + v * stride(kOut), result(v));
+    store<W>(p.out + last * stride(kOut), tail);
   }
 }
 
 template <int W, Form F>
-void run(const Contraction<double>& job, Layout& layout) {
-  const Terms terms = job.nest->terms;
-  const double* const factor[3] = {nullptr, job.left, job.right};
+void run(const Contraction<double>& contraction, Layout& layout) {
+  const Terms terms = contraction.nest->terms;
+  const double* const factor[3] = {nullptr, contraction.left, contraction.right};
   const int scalar = layout.scalar, vector = layout.vector;
   const auto pointers = [&](Index out_at, Index scalar_at, Index vector_at) {
-    return Pointers{job.out + out_at, factor[scalar] + scalar_at, factor[vector] + vector_at};
+    return Pointers{contraction.out + out_at, factor[scalar] + scalar_at,
+                    factor[vector] + vector_at};
   };
   if constexpr (F != Form::kTiles) {
     if (layout.batch.size() == 1 && layout.depth.size() == 1) {  // one vector operation a term
@@ -178,7 +179,7 @@ void run(const Contraction<double>& job, Layout& layout) {
       for (Index r = terms.begin; r < terms.end; ++r) {
         stream<W, F>(
             pointers(terms.offset(kOut, r), terms.offset(scalar, r), terms.offset(vector, r)),
-            layout, 1, job.accumulate);
+            layout, 1, contraction.accumulate);
       }
       return;
     }
@@ -202,12 +203,12 @@ void run(const Contraction<double>& job, Layout& layout) {
     for (Index start = 0; start < layout.batch.size(); start += Offsets::kBlock) {
       const Index length = layout.batch.load(start);
       if constexpr (F == Form::kTiles) {
-        for (Index b = 0; b < length; ++b) tiles<W>(at(b), layout, job.accumulate);
+        for (Index b = 0; b < length; ++b) tiles<W>(at(b), layout, contraction.accumulate);
       } else {
         for (Index k = 0; k < layout.depth.size(); k += Offsets::kBlock) {
           const Index depth = layout.depth.load(k);
           for (Index b = 0; b < length; ++b)
-            stream<W, F>(at(b), layout, depth, job.accumulate || k > 0);
+            stream<W, F>(at(b), layout, depth, contraction.accumulate || k > 0);
         }
       }
     }
@@ -215,80 +216,82 @@ void run(const Contraction<double>& job, Layout& layout) {
 }
 
 template <int W = kWidth>
-void run_at_width(const Contraction<double>& job, Layout& layout, Index most) {
+void run_at_width(const Contraction<double>& contraction, Layout& layout, Index most) {
   if constexpr (W > 1) {
-    if (most < W) return run_at_width<W / 2>(job, layout, most);
+    if (most < W) return run_at_width<W / 2>(contraction, layout, most);
   }
   switch (layout.form) {
     case Form::kTiles:
-      return run<W, Form::kTiles>(job, layout);
+      return run<W, Form::kTiles>(contraction, layout);
     case Form::kScaled:
-      return run<W, Form::kScaled>(job, layout);
+      return run<W, Form::kScaled>(contraction, layout);
     case Form::kPointwise:
-      return run<W, Form::kPointwise>(job, layout);
+      return run<W, Form::kPointwise>(contraction, layout);
     case Form::kDot:
-      return run<W, Form::kDot>(job, layout);
+      return run<W, Form::kDot>(contraction, layout);
   }
 }
 
-// Picks the form and returns the vector loop, or null if there are no loops.
+// Picks the form and returns the vector loop, or null if there are no loops. Setting up a tile
+// takes about as long as 128 multiply-adds, and packing an operand pays once it is used four times.
 const Loop* choose(const Nest& nest, Layout& layout) {
   const Loop *dense_out = nullptr, *dense_sum = nullptr, *longest = nullptr;
   for (const Loop& loop : nest.loops) {
-    if (loop.step[kOut] == 1) dense_out = &loop;
-    if (loop.step == std::array<Index, 3>{0, 1, 1}) dense_sum = &loop;
+    if (loop.stride[kOut] == 1) dense_out = &loop;
+    if (loop.stride == std::array<Index, 3>{0, 1, 1}) dense_sum = &loop;
     if (longest == nullptr || loop.extent > longest->extent) longest = &loop;
   }
-  if (dense_out != nullptr && (dense_out->step[kLeft] == 0) != (dense_out->step[kRight] == 0)) {
-    if (dense_out->step[kRight] == 0) std::swap(layout.scalar, layout.vector);
+  if (dense_out != nullptr && (dense_out->stride[kLeft] == 0) != (dense_out->stride[kRight] == 0)) {
+    if (dense_out->stride[kRight] == 0) std::swap(layout.scalar, layout.vector);
     const Terms& terms = nest.terms;
     const Index mean_run =
         terms.runs.empty() ? 1 : (terms.end - terms.begin) / (std::ssize(terms.runs) - 1);
     Index reuse = 1, depth = 1;
     for (const Loop& loop : nest.loops) {
-      if (loop.step[kOut] == 0)
+      if (loop.stride[kOut] == 0)
         depth *= loop.extent;
-      else if (loop.step[layout.vector] == 0)
+      else if (loop.stride[layout.vector] == 0)
         reuse *= loop.extent;
     }
     const Index work = reuse * depth * dense_out->extent;
     const bool by_runs = !terms.runs.empty() && terms.shared != layout.scalar &&
                          work * (mean_run - 1) + work / 8 >= 128;
     if (by_runs && terms.shared == layout.vector) reuse *= mean_run;
-    const bool dense = dense_out->step[layout.vector] == 1;
+    const bool dense = dense_out->stride[layout.vector] == 1;
     if (dense || reuse >= 4) {
       layout.by_runs = by_runs;
       layout.form = by_runs || !dense || work >= 128 || (reuse > 1 && depth > 1) ? Form::kTiles
                                                                                  : Form::kScaled;
       return dense_out;
     }
-  } else if (dense_out != nullptr && dense_out->step[kLeft] == 1 && dense_out->step[kRight] == 1) {
+  } else if (dense_out != nullptr && dense_out->stride[kLeft] == 1 &&
+             dense_out->stride[kRight] == 1) {
     layout.form = Form::kPointwise;
     return dense_out;
   }
   const Loop* const along = dense_sum != nullptr   ? dense_sum
                             : dense_out != nullptr ? dense_out
                                                    : longest;
-  layout.form = along == nullptr || along->step[kOut] == 0 ? Form::kDot : Form::kPointwise;
+  layout.form = along == nullptr || along->stride[kOut] == 0 ? Form::kDot : Form::kPointwise;
   return along;
 }
 
 }  // namespace
 
-void contract(const Contraction<double>& job) {
+void contract(const Contraction<double>& contraction) {
   Layout layout;
-  const std::vector<Loop>& loops = job.nest->loops;
-  const Loop* const along = choose(*job.nest, layout);
+  const std::vector<Loop>& loops = contraction.nest->loops;
+  const Loop* const along = choose(*contraction.nest, layout);
   if (along != nullptr) layout.along = *along;
   for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
     if (&*loop == along) continue;
-    const bool reuses = layout.form == Form::kTiles && loop->step[layout.vector] == 0;
-    (loop->step[kOut] == 0 ? layout.depth : reuses ? layout.rows : layout.batch).add(*loop);
+    const bool reuses = layout.form == Form::kTiles && loop->stride[layout.vector] == 0;
+    (loop->stride[kOut] == 0 ? layout.depth : reuses ? layout.rows : layout.batch).add(*loop);
   }
-  const auto& step = layout.along.step;
+  const auto& stride = layout.along.stride;
   const bool dense = layout.form == Form::kTiles || layout.form == Form::kScaled ||
-                     (step[kOut] <= 1 && step[kLeft] == 1 && step[kRight] == 1);
-  run_at_width(job, layout, dense ? layout.along.extent : 1);
+                     (stride[kOut] <= 1 && stride[kLeft] == 1 && stride[kRight] == 1);
+  run_at_width(contraction, layout, dense ? layout.along.extent : 1);
 }
 
 }  // namespace driftfit::backend::cpu

@@ -2,10 +2,12 @@
 
 #include "backend/cpu/primitives.hpp"
 #include "backend/cpu/simd.hpp"
-#include "backend/migration/column_solver.hpp"
+#include "migration/solver/column_solver.hpp"
 
 namespace driftfit::backend::cpu {
 namespace {
+
+using migration::Stages, migration::total_of, migration::Waves;
 
 struct Simd {
   using Part = Vector<kWidth>;
@@ -19,7 +21,7 @@ struct Simd {
 /// The team of migration/step_solver.hpp, with one member.
 class Alone {
  public:
-  using Lanes = backend::Lanes<Simd>;
+  using Lanes = migration::Lanes<Simd>;
   static constexpr bool kConcurrent = false;
 
   explicit Alone(const std::function<void()>& poll) : poll_(poll) {}
@@ -68,11 +70,12 @@ class Alone {
 
 }  // namespace
 
-bool migrate(const MigrationJob& job, Index column, Stages* scratch,
+bool migrate(const migration::System& system, Index column, Stages* scratch,
              const std::function<void()>& poll) {
   const Alone team(poll);
-  const ColumnSolver solver(team, job, column, scratch);
-  return job.reading == MigrationJob::Reading::kAdjoint ? solver.backward() : solver.forward();
+  const migration::ColumnSolver solver(team, system, column, scratch);
+  return system.reading == migration::System::Reading::kAdjoint ? solver.backward()
+                                                                : solver.forward();
 }
 
 }  // namespace driftfit::backend::cpu

@@ -54,13 +54,13 @@ class Offsets {
         const Index i = rest % loops_[level].extent;
         rest /= loops_[level].extent;
         for (int operand = 0; operand < 3; ++operand) {
-          base[operand] += i * loops_[level].step[operand];
+          base[operand] += i * loops_[level].stride[operand];
         }
       }
       const Index stretch = std::min(inner.extent - first, length - done);
       for (int operand = 0; operand < 3; ++operand) {
-        Index offset = base[operand] + first * inner.step[operand] + term_offset(operand, rest);
-        for (Index i = 0; i < stretch; ++i, offset += inner.step[operand]) {
+        Index offset = base[operand] + first * inner.stride[operand] + term_offset(operand, rest);
+        for (Index i = 0; i < stretch; ++i, offset += inner.stride[operand]) {
           at[operand][done + i] = offset;
         }
       }

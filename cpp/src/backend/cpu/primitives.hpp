@@ -5,10 +5,10 @@
 
 namespace driftfit::backend::cpu {
 
-void contract(const Contraction<double>& job);
-bool migrate(const MigrationJob& job, Index column, Stages* scratch,
+void contract(const Contraction<double>& contraction);
+bool migrate(const migration::System& system, Index column, migration::Stages* scratch,
              const std::function<void()>& poll);
 double weighted_logs(const double* weights, const double* values, Index count);
-void multiply(const Product<double>& product);
+void multiply(const MatrixProduct<double>& product);
 
 }  // namespace driftfit::backend::cpu

@@ -22,17 +22,17 @@ std::vector<std::int32_t> bundle_terms(Workspace::Indices rows) {
 }
 
 Counter::Digit digit_of(const Loop& loop) {
-  return {loop.extent, {loop.step[kOut], loop.step[kLeft], loop.step[kRight]}};
+  return {loop.extent, {loop.stride[kOut], loop.stride[kLeft], loop.stride[kRight]}};
 }
 
 // Neighbouring threads write neighbouring elements, and the longest sum needs no division.
 void assign_loops(std::vector<Loop> loops, ContractKernel& kernel) {
   std::ranges::stable_sort(
-      loops, {}, [](const Loop& loop) { return std::pair(loop.step[kOut], -loop.extent); });
+      loops, {}, [](const Loop& loop) { return std::pair(loop.stride[kOut], -loop.extent); });
   kernel.inner = {1, {}};
   kernel.depth = kernel.outputs.count = 1;
   for (const Loop& loop : loops) {
-    const bool summed = loop.step[kOut] == 0;
+    const bool summed = loop.stride[kOut] == 0;
     (summed ? kernel.depth : kernel.outputs.count) *= loop.extent;
     if (summed && &loop == loops.data()) {
       kernel.inner = digit_of(loop);
@@ -45,35 +45,36 @@ void assign_loops(std::vector<Loop> loops, ContractKernel& kernel) {
 
 }  // namespace
 
-void contract(Workspace& workspace, const Contraction<double>& job) {
-  if (job.nest->work() == 0) return;
-  const Terms& terms = job.nest->terms;
+void contract(Workspace& workspace, const Contraction<double>& contraction) {
+  if (contraction.nest->work() == 0) return;
+  const Terms& terms = contraction.nest->terms;
   const Index term_count = terms.end - terms.begin;
   const auto table = [&](int operand) {
     return Workspace::Indices(terms.row.at(operand) + terms.begin, term_count);
   };
   const auto rows = [&](int operand) {
-    return Rows{terms.row.at(operand) == nullptr ? nullptr : workspace.resident(table(operand)),
-                terms.step.at(operand)};
+    return RowLookup{
+        terms.row.at(operand) == nullptr ? nullptr : workspace.resident(table(operand)),
+        terms.stride.at(operand)};
   };
   const auto skipped = [&](int operand) {
-    return terms.row.at(operand) == nullptr ? terms.begin * terms.step.at(operand) : 0;
+    return terms.row.at(operand) == nullptr ? terms.begin * terms.stride.at(operand) : 0;
   };
 
   ContractKernel kernel{};
-  assign_loops(job.nest->loops, kernel);
-  kernel.left = job.left + skipped(kLeft);
-  kernel.right = job.right + skipped(kRight);
+  assign_loops(contraction.nest->loops, kernel);
+  kernel.left = contraction.left + skipped(kLeft);
+  kernel.right = contraction.right + skipped(kRight);
   kernel.left_rows = rows(kLeft);
   kernel.right_rows = rows(kRight);
 
   Outputs& outputs = kernel.outputs;
-  outputs.out = job.out + skipped(kOut);
-  outputs.accumulate = job.accumulate;
+  outputs.out = contraction.out + skipped(kOut);
+  outputs.accumulate = contraction.accumulate;
   outputs.rows = rows(kOut);
-  outputs.bundle_size = terms.step[kOut] == 0 ? term_count : 1;
+  outputs.bundle_size = terms.stride[kOut] == 0 ? term_count : 1;
   Index bundles = term_count / outputs.bundle_size;
-  if (terms.step[kOut] != 0 && terms.row[kOut] != nullptr) {
+  if (terms.stride[kOut] != 0 && terms.row[kOut] != nullptr) {
     const Workspace::Indices bundled = workspace.resident(table(kOut), bundle_terms);
     outputs.order = bundled.data();
     outputs.starts = bundled.data() + term_count;
@@ -85,11 +86,12 @@ void contract(Workspace& workspace, const Contraction<double>& job) {
   kernel.parts = std::clamp<Index>(
       std::min(kEnoughThreads / outputs.count, typical_sum / kLeastPart), 1, kMostParts);
   Queue& queue = workspace.queue();
-  if (kernel.parts == 1) return queue.launch(kernel, Grid::covering(outputs.count));
+  if (kernel.parts == 1) return queue.launch(kernel, LaunchShape::covering(outputs.count));
   const auto sums = workspace.allocate<double>(kernel.parts * outputs.count);
   kernel.partial_sums = sums.get();
-  queue.launch(kernel, Grid::covering(kernel.parts * outputs.count));
-  queue.launch(AddPartsKernel{outputs, kernel.parts, sums.get()}, Grid::covering(outputs.count));
+  queue.launch(kernel, LaunchShape::covering(kernel.parts * outputs.count));
+  queue.launch(AddPartsKernel{outputs, kernel.parts, sums.get()},
+               LaunchShape::covering(outputs.count));
 }
 
 }  // namespace driftfit::backend::cuda

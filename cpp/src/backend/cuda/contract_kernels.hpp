@@ -9,7 +9,7 @@
 
 namespace driftfit::backend::cuda {
 
-struct Place {
+struct Position {
   Index out, left, right;
 };
 
@@ -17,31 +17,31 @@ struct Place {
 struct Counter {
   struct Digit {
     Index extent;
-    Place step;
+    Position stride;
   };
 
   int count;
   Digit digits[kMostLoops];
 
   /// Moves `at` to the point numbered `index`, and returns what the loops leave of that number.
-  DRIFTFIT_PORTABLE Index advance(Place& at, Index index) const {
+  DRIFTFIT_PORTABLE Index advance(Position& at, Index index) const {
     for (int i = 0; i < count; ++i) {
       const Index rest = index / digits[i].extent, digit = index - rest * digits[i].extent;
-      at.out += digit * digits[i].step.out;
-      at.left += digit * digits[i].step.left;
-      at.right += digit * digits[i].step.right;
+      at.out += digit * digits[i].stride.out;
+      at.left += digit * digits[i].stride.left;
+      at.right += digit * digits[i].stride.right;
       index = rest;
     }
     return index;
   }
 };
 
-struct Rows {
+struct RowLookup {
   const std::int32_t* table;  ///< null: term r uses row r
-  Index step;
+  Index stride;
 
   [[nodiscard]] DRIFTFIT_PORTABLE Index offset(Index term) const {
-    return (table == nullptr ? term : table[term]) * step;
+    return (table == nullptr ? term : table[term]) * stride;
   }
 };
 
@@ -52,7 +52,7 @@ struct Outputs {
   bool accumulate;
   Index count;
   Counter loops;
-  Rows rows;
+  RowLookup rows;
   Index bundle_size;           ///< if `order` is null, bundles are runs of this many terms
   const std::int32_t* order;   ///< the terms, bundle after bundle
   const std::int32_t* starts;  ///< of the bundles in `order`, and its end
@@ -63,7 +63,7 @@ struct Outputs {
   [[nodiscard]] DRIFTFIT_PORTABLE Index term(Index position) const {
     return order == nullptr ? position : order[position];
   }
-  DRIFTFIT_PORTABLE void store(const Place& at, Index bundle, double sum) const {
+  DRIFTFIT_PORTABLE void store(const Position& at, Index bundle, double sum) const {
     double& element = out[at.out + rows.offset(term(start(bundle)))];
     element = accumulate ? element + sum : sum;
   }
@@ -72,7 +72,7 @@ struct Outputs {
 struct ContractKernel {
   Outputs outputs;
   const double *left, *right;
-  Rows left_rows, right_rows;
+  RowLookup left_rows, right_rows;
   Counter::Digit inner;  ///< the longest loop that is summed
   Counter outer;         ///< the others
   Index depth;           ///< the points of all those loops
@@ -82,7 +82,7 @@ struct ContractKernel {
   DRIFTFIT_PORTABLE void operator()(const Threads& threads) const {
     threads.one_each(parts * outputs.count, [&](Index thread) {
       const Index part = thread / outputs.count;
-      Place origin{};
+      Position origin{};
       const Index bundle = outputs.loops.advance(origin, thread - part * outputs.count);
       const Index first = outputs.start(bundle), all = (outputs.start(bundle + 1) - first) * depth;
       const double total = sum(origin, first, all * part / parts, all * (part + 1) / parts);
@@ -95,18 +95,18 @@ struct ContractKernel {
   }
 
   /// The products numbered `from` to `to` in the bundle that starts at `first`.
-  [[nodiscard]] DRIFTFIT_PORTABLE double sum(const Place& origin, Index first, Index from,
+  [[nodiscard]] DRIFTFIT_PORTABLE double sum(const Position& origin, Index first, Index from,
                                              Index to) const {
     double total = 0;
     for (Index line = from / inner.extent; line * inner.extent < to; ++line) {
-      Place at = origin;
+      Position at = origin;
       const Index term = outputs.term(first + outer.advance(at, line));
       const double* const a = left + at.left + left_rows.offset(term);
       const double* const b = right + at.right + right_rows.offset(term);
       const Index begin = from - line * inner.extent, rest = to - line * inner.extent;
       const Index end = rest < inner.extent ? rest : inner.extent;
       for (Index k = begin > 0 ? begin : 0; k < end; ++k) {
-        total += a[k * inner.step.left] * b[k * inner.step.right];
+        total += a[k * inner.stride.left] * b[k * inner.stride.right];
       }
     }
     return total;
@@ -124,7 +124,7 @@ struct AddPartsKernel {
       for (Index part = 0; part < parts; ++part) {
         total += partial_sums[part * outputs.count + output];
       }
-      Place at{};
+      Position at{};
       const Index bundle = outputs.loops.advance(at, output);
       outputs.store(at, bundle, total);
     });

@@ -66,12 +66,13 @@ void EmulatedQueue::zero(void* memory, std::size_t bytes) {
   std::memset(memory, 0, bytes);
 }
 
-void EmulatedQueue::launch(const Kernel& kernel, Grid grid) {
-  require<std::logic_error>(grid.blocks > 0 && (!grid.joined || grid.blocks <= multiprocessors()),
-                            "a GPU would refuse a grid of ", grid.blocks, " blocks");
+void EmulatedQueue::launch(const Kernel& kernel, LaunchShape shape) {
+  require<std::logic_error>(
+      shape.blocks > 0 && (!shape.joined || shape.blocks <= multiprocessors()),
+      "a GPU would refuse a grid of ", shape.blocks, " blocks");
   const Access access(*this);
-  for (int i = 0; i < grid.groups(); ++i) {
-    const Threads threads{grid, backwards_ ? grid.groups() - 1 - i : i, backwards_};
+  for (int i = 0; i < shape.groups(); ++i) {
+    const Threads threads{shape, backwards_ ? shape.groups() - 1 - i : i, backwards_};
     std::visit([&](const auto& chosen) { chosen(threads); }, kernel);
   }
 }

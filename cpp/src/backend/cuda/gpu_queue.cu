@@ -19,8 +19,8 @@ void check(cudaError_t status, const char* action) {
 // Without the 1, ptxas may spill registers to fit more blocks on a multiprocessor.
 template <class Body>
 __global__ void __launch_bounds__(kBlockThreads, 1)
-    run(const __grid_constant__ Body body, const Grid grid) {
-  body(Threads{grid, grid.joined ? 0 : static_cast<int>(blockIdx.x), false});
+    run(const __grid_constant__ Body body, const LaunchShape shape) {
+  body(Threads{shape, shape.joined ? 0 : static_cast<int>(blockIdx.x), false});
 }
 
 // It uses each thread's current device, which is the first that CUDA_VISIBLE_DEVICES lists.
@@ -72,8 +72,8 @@ class GpuQueue final : public Queue {
     check(cudaMemsetAsync(memory, 0, bytes, stream_), "clear memory");
   }
 
-  void launch(const Kernel& kernel, Grid grid) override {
-    std::visit([&](const auto& body) { launch_body(body, grid); }, kernel);
+  void launch(const Kernel& kernel, LaunchShape shape) override {
+    std::visit([&](const auto& body) { launch_body(body, shape); }, kernel);
   }
 
  private:
@@ -83,13 +83,13 @@ class GpuQueue final : public Queue {
   }
 
   template <class Body>
-  void launch_body(Body body, Grid grid) {
-    static_assert(std::is_trivially_copyable_v<Body> && sizeof(Body) + sizeof(Grid) <= 4096);
+  void launch_body(Body body, LaunchShape shape) {
+    static_assert(std::is_trivially_copyable_v<Body> && sizeof(Body) + sizeof(LaunchShape) <= 4096);
     const void* const entry = reinterpret_cast<const void*>(&run<Body>);
     void* arguments[] = {&body, &grid};
-    const dim3 blocks(grid.blocks), threads(kBlockThreads);
-    check(grid.joined ? cudaLaunchCooperativeKernel(entry, blocks, threads, arguments, 0, stream_)
-                      : cudaLaunchKernel(entry, blocks, threads, arguments, 0, stream_),
+    const dim3 blocks(shape.blocks), threads(kBlockThreads);
+    check(shape.joined ? cudaLaunchCooperativeKernel(entry, blocks, threads, arguments, 0, stream_)
+                       : cudaLaunchKernel(entry, blocks, threads, arguments, 0, stream_),
           "launch a kernel");
   }
 

@@ -6,9 +6,9 @@
 namespace driftfit::backend::cuda {
 
 /// The nest's tables are on the host.
-void contract(Workspace& workspace, const Contraction<double>& job);
+void contract(Workspace& workspace, const Contraction<double>& contraction);
 
 /// Returns false if the equations do not converge.
-bool migrate(Workspace& workspace, const MigrationJob& job);
+bool migrate(Workspace& workspace, const migration::System& system);
 
 }  // namespace driftfit::backend::cuda

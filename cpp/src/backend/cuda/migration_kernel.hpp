@@ -1,11 +1,13 @@
-// The solvers of backend/migration, with a thread for each mode. A group of threads takes one
+// The solvers of migration/solver, with a thread for each mode. A group of threads takes one
 // column after another. Sums are added in a fixed order, so results are reproducible.
 #pragma once
 
 #include "backend/cuda/threads.hpp"
-#include "backend/migration/column_solver.hpp"
+#include "migration/solver/column_solver.hpp"
 
 namespace driftfit::backend::cuda {
+
+using migration::kStages, migration::Stages, migration::total_of, migration::Waves;
 
 struct Scalar {
   using Part = double;
@@ -18,17 +20,17 @@ struct Scalar {
 /// are added up in kBatches batches, which then have rows of their own.
 class Team {
  public:
-  using Lanes = backend::Lanes<Scalar>;
+  using Lanes = migration::Lanes<Scalar>;
   static constexpr bool kConcurrent = true;
 
   /// In stages, for rows of `slots` stages.
-  DRIFTFIT_PORTABLE static Index scratch_size(const Grid& grid, Index slots) {
-    return (grid.group_size() + kBatches + 1) * slots;
+  DRIFTFIT_PORTABLE static Index scratch_size(const LaunchShape& shape, Index slots) {
+    return (shape.group_size() + kBatches + 1) * slots;
   }
 
   DRIFTFIT_PORTABLE Team(const Threads& threads, Stages* scratch, Index slots)
       : threads_(threads),
-        size_(threads.grid.group_size()),
+        size_(threads.shape.group_size()),
         rows_(reinterpret_cast<double*>(scratch)),
         batches_(reinterpret_cast<double*>(scratch + size_ * slots)) {}
 
@@ -142,24 +144,25 @@ class Team {
 
 template <bool Backward>
 struct MigrationKernel {
-  MigrationJob job;
+  migration::System system;
   Stages* scratch;       ///< of scratch_size for each group
   std::int32_t* failed;  ///< for each group: whether a solve did not converge
 
-  DRIFTFIT_PORTABLE static Index slots(const MigrationJob& job) {
-    return 1 + job.most_flows + job.demes;
+  DRIFTFIT_PORTABLE static Index slots(const migration::System& system) {
+    return 1 + system.most_flows + system.demes;
   }
-  DRIFTFIT_PORTABLE static Index scratch_size(const MigrationJob& job, const Grid& grid) {
-    return MigrationScratch::size(job) + Team::scratch_size(grid, slots(job));
+  DRIFTFIT_PORTABLE static Index scratch_size(const migration::System& system,
+                                              const LaunchShape& shape) {
+    return migration::Scratch::size(system) + Team::scratch_size(shape, slots(system));
   }
 
   DRIFTFIT_PORTABLE void operator()(const Threads& threads) const {
-    Stages* const own = scratch + threads.group * scratch_size(job, threads.grid);
-    const Team team(threads, own + MigrationScratch::size(job), slots(job));
+    Stages* const own = scratch + threads.group * scratch_size(system, threads.shape);
+    const Team team(threads, own + migration::Scratch::size(system), slots(system));
     bool converged = true;
-    for (Index column = threads.group; converged && column < job.column_count;
-         column += threads.grid.groups()) {
-      const ColumnSolver<Team> solver(team, job, column, own);
+    for (Index column = threads.group; converged && column < system.column_count;
+         column += threads.shape.groups()) {
+      const migration::ColumnSolver<Team> solver(team, system, column, own);
       if constexpr (Backward) {
         converged = solver.backward();
       } else {

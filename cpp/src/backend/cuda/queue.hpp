@@ -36,7 +36,7 @@ class Queue {
   virtual void download(void* to, const void* from, std::size_t bytes) = 0;
 
   virtual void zero(void* memory, std::size_t bytes) = 0;
-  virtual void launch(const Kernel& kernel, Grid grid) = 0;
+  virtual void launch(const Kernel& kernel, LaunchShape shape) = 0;
 };
 
 /// From the CUDA module, which is loaded on first use.
@@ -53,7 +53,7 @@ class EmulatedQueue : public Queue {
   void upload(void* to, const void* from, std::size_t bytes) override;
   void download(void* to, const void* from, std::size_t bytes) override;
   void zero(void* memory, std::size_t bytes) override;
-  void launch(const Kernel& kernel, Grid grid) override;
+  void launch(const Kernel& kernel, LaunchShape shape) override;
 
  private:
   class Access;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "backend/contraction.hpp"
-#include "backend/portable.hpp"
+#include "support/portable.hpp"
 
 #ifdef __CUDACC__
 #include <cooperative_groups.h>
@@ -16,11 +16,11 @@ namespace driftfit::backend::cuda {
 
 inline constexpr int kBlockThreads = 128;
 
-struct Grid {
+struct LaunchShape {
   int blocks;
   bool joined = false;  ///< all blocks form one group; there may be one for each multiprocessor
 
-  static Grid covering(Index threads) {
+  static LaunchShape covering(Index threads) {
     return {static_cast<int>((threads + kBlockThreads - 1) / kBlockThreads)};
   }
   [[nodiscard]] DRIFTFIT_PORTABLE int groups() const { return joined ? 1 : blocks; }
@@ -31,7 +31,7 @@ struct Grid {
 
 /// Threads that share barriers: one block, or a joined grid.
 struct Threads {
-  Grid grid;
+  LaunchShape shape;
   int group;
   bool backwards;  ///< the order in which a CPU takes the ranks; no result may depend on it
 
@@ -39,14 +39,14 @@ struct Threads {
   template <class Body>
   DRIFTFIT_PORTABLE void phase(const Body& body) const {
 #ifdef __CUDA_ARCH__
-    body(static_cast<int>((grid.joined ? blockIdx.x * kBlockThreads : 0) + threadIdx.x));
-    if (grid.joined) {
+    body(static_cast<int>((shape.joined ? blockIdx.x * kBlockThreads : 0) + threadIdx.x));
+    if (shape.joined) {
       cooperative_groups::this_grid().sync();
     } else {
       __syncthreads();
     }
 #else
-    const int size = grid.group_size();
+    const int size = shape.group_size();
     for (int i = 0; i < size; ++i) body(backwards ? size - 1 - i : i);
 #endif
   }

@@ -136,9 +136,9 @@ void bind_likelihood(py::module_& module) {
            }),
            "demography"_a, "samples"_a, "cells"_a, "counts"_a, "masked"_a, "folded"_a,
            "misidentification"_a, "mutations_per_generation"_a, "options"_a)
-      .def("with_counts", &Likelihood::with_counts, "counts"_a)
-      .def("with_model", &Likelihood::with_model, "demography"_a, "samples"_a, "options"_a,
-           "misidentification"_a)
+      .def("with_counts", [](const Likelihood& self,
+                             const Floats& counts) { return self.with_counts(vector_of(counts)); })
+      .def("with_model", &Likelihood::with_model)
       .def(
           "evaluate",
           [](const Likelihood& self, const std::vector<double>& parameters,

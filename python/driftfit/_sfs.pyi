@@ -104,6 +104,10 @@ class Likelihood:
         mutations_per_generation: float | None,  # mutation rate x sequence length
         options: Options,
     ) -> None: ...
+    def with_counts(self, counts: ArrayLike) -> Likelihood: ...
+    def with_model(
+        self, demography: Demography, samples: Sequence[Sample], options: Options, wrong: Quantity
+    ) -> Likelihood: ...
     def evaluate(
         self,
         parameters: ArrayLike,

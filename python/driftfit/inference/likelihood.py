@@ -46,21 +46,15 @@ class Likelihood:
     ) -> None:
         if not isinstance(model, Model) or not isinstance(data, Spectrum):
             raise InputError("a likelihood needs a driftfit.Model, then a Spectrum (see read_sfs)")
-        self.model = model
         self.data = data
-        self.samples = samples_of(model, data)
         self.mutation_rate = mutation_rate
         self.sequence_length = data.sequence_length if sequence_length is None else sequence_length
         self.misidentification = misidentification
         self.fit_misidentification = fit_misidentification
         self.options = EngineOptions(tolerance, memory, threads, device)
         self._check_settings()
-        self.parameters = model.parameters
-        if fit_misidentification:
-            extra = Parameter(MISIDENTIFICATION, "proportion", misidentification, upper=0.5)
-            self.parameters += (extra,)
-        self.names = tuple(parameter.name for parameter in self.parameters)
-        self.initial = {parameter.name: parameter.initial for parameter in self.parameters}
+        self._set_model(model)
+        self._relative: _sfs.Likelihood | None = None  # whose prepared cells it shares
         self.observations = data.observations()
         if not self.observations.counts.any():
             raise InputError("the spectrum has no SNPs outside its mask")
@@ -103,18 +97,20 @@ class Likelihood:
     def variant(
         self,
         *,
+        model: Model | None = None,
         observations: Observations | None = None,
         counts: Floats | None = None,
         threads: int | None = None,
         tolerance: float | None = None,
     ) -> "Likelihood":
-        """A copy with other cells, counts, threads or tolerance."""
+        """A copy with changes. But for new `observations`, it shares the cell index and plans."""
         other = copy.copy(self)
+        other._relative = None if observations else self.native
         other.observations = observations or self.observations
+        if model is not None:
+            other._set_model(model)
         if counts is not None:
-            seen = counts > 0
-            cells, _, masked = other.observations
-            other.observations = Observations(cells.take(seen), counts[seen], masked)
+            other.observations = other.observations._replace(counts=counts)
         if threads is not None:
             other.options = replace(other.options, threads=threads)
         if tolerance is not None:
@@ -128,7 +124,7 @@ class Likelihood:
         return [model, self.observations, settings, self.options.tolerance, self.options.memory]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "native"}
+        return {k: v for k, v in vars(self).items() if k != "native"} | {"_relative": None}
 
     @cached_property
     def native(self) -> "_sfs.Likelihood":
@@ -136,19 +132,34 @@ class Likelihood:
         from driftfit import _sfs
 
         demography, count = self.model.demography, len(self.parameters)
+        model = demography.native(count), native_samples(demography, self.samples)
         cells, counts, masked = self.observations
-        wrong = Quantity(self.misidentification)
+        fixed, options = Quantity(self.misidentification), self.options.native()
+        wrong = (Quantity.parameter(count - 1) if self.fit_misidentification else fixed).native()
+        if self._relative is not None:
+            return self._relative.with_model(*model, options, wrong).with_counts(counts)
+        seen, hidden = _sfs.Cells(*cells), _sfs.Cells(*masked)
         return _sfs.Likelihood(
-            demography.native(count),
-            native_samples(demography, self.samples),
-            _sfs.Cells(*cells),
+            *model,
+            seen,
             counts,
-            _sfs.Cells(*masked),
+            hidden,
             self.data.folded,
-            (Quantity.parameter(count - 1) if self.fit_misidentification else wrong).native(),
+            wrong,
             self.mutations_per_generation,
-            self.options.native(),
+            options,
         )
+
+    def _set_model(self, model: Model) -> None:
+        self.model, self.parameters = model, model.parameters
+        self.samples = samples_of(model, self.data)
+        if self.fit_misidentification:
+            if MISIDENTIFICATION in model.names:
+                raise InputError(f"the model has a parameter named {MISIDENTIFICATION} already")
+            extra = Parameter(MISIDENTIFICATION, "proportion", self.misidentification, upper=0.5)
+            self.parameters += (extra,)
+        self.names = tuple(parameter.name for parameter in self.parameters)
+        self.initial = {parameter.name: parameter.initial for parameter in self.parameters}
 
     def _check_settings(self) -> None:
         if self.mutation_rate is not None:
@@ -167,8 +178,6 @@ class Likelihood:
             )
         if self.fit_misidentification and self.data.folded:
             raise InputError("a folded spectrum says nothing about misidentification")
-        if self.fit_misidentification and MISIDENTIFICATION in self.model.names:
-            raise InputError(f"the model has a parameter named {MISIDENTIFICATION} already")
 
 
 def _warned(result: "_sfs.Evaluation") -> "_sfs.Evaluation":

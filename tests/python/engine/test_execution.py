@@ -44,7 +44,7 @@ def test_widened_entries_do_not_depend_on_the_thread_count():
 def test_a_result_depends_on_no_earlier_or_concurrent_call(name):
     like = likelihood_of(name)
     points = [{"N_YRI": size} for size in np.geomspace(500, 100_000, 6)]
-    fresh = [like.variant().value_and_grad(point) for point in points]
+    fresh = [like.variant(observations=like.observations).value_and_grad(point) for point in points]
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(like.value_and_grad, points[::-1])) == fresh[::-1]
 

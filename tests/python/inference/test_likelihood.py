@@ -1,8 +1,9 @@
 import pickle
 
+import numpy as np
 import pytest
 
-from driftfit import Likelihood, Model, examples, read_sfs
+from driftfit import Likelihood, Model, Spectrum, examples, read_sfs, ready_made
 from driftfit.errors import InputError
 
 
@@ -79,3 +80,19 @@ def test_published_fits_have_their_known_values(test_data, folder, model, miside
     data = read_sfs(folder / "fit.fs")
     like = Likelihood(Model(folder / f"{model}.yaml"), data, misidentification=misidentification)
     assert like.value() == pytest.approx(exact, abs=0.01)
+
+
+def test_a_variant_that_shares_prepared_cells_equals_one_built_afresh():
+    data = read_sfs(examples.DATA)
+    like = Likelihood(ready_made("isolation", data), data, misidentification=0.02)
+    other = ready_made("admixture+growth", data)
+    counts = np.random.default_rng(0).poisson(like.observations.counts / 20).astype(float)
+    assert (counts == 0).any()
+    shared = like.variant(model=other, counts=counts)
+    cells = like.observations.cells
+    replicate = Spectrum(data.populations, data.sizes, cells.derived, counts)
+    fresh = Likelihood(other, replicate, misidentification=0.02)
+    (value, gradient), (wanted, wanted_gradient) = shared.value_and_grad(), fresh.value_and_grad()
+    assert value == pytest.approx(wanted, abs=1e-6)
+    assert gradient == pytest.approx(wanted_gradient, rel=1e-6)
+    assert pickle.loads(pickle.dumps(shared)).value() == value

@@ -14,7 +14,7 @@ from driftfit.data.cells import Cells
 from driftfit.data.spectrum import Observations, Spectrum
 from driftfit.errors import InputError, LimitError
 from driftfit.inference.likelihood import Likelihood
-from driftfit.inference.maximum.curvature import block_shares, replicates_of
+from driftfit.inference.maximum.curvature import Replicates, block_shares, replicates_of
 from driftfit.inference.maximum.scoring import Climb, climb
 from driftfit.inference.maximum.space import SearchSpace
 from driftfit.inference.prediction import Prediction
@@ -67,14 +67,17 @@ def bootstrap(
     """
     if replicates < 2:
         raise InputError(f"a bootstrap needs at least 2 replicates, not {replicates}")
+    like = fit.likelihood
     if parametric:
-        check_parametric(fit.likelihood, recombination_rate)
+        check_parametric(like, recombination_rate)
         method, sampler, source = _from_model(fit, recombination_rate)
     else:
-        method, sampler, source = _from_data(fit)
+        data = replicates_of(like, fit.bootstraps)
+        like = like.variant(observations=data.observations) if fit.bootstraps else like
+        method, sampler, source = _from_data(data)
         replicates = len(fit.bootstraps) or replicates
     jobs, seed = jobs or Jobs(), fit.seed if seed is None else seed
-    like = fit.likelihood.variant(threads=jobs.threads_per_piece(replicates))
+    like = like.variant(threads=jobs.threads_per_piece(replicates))
     found = jobs.run(
         partial(_refit, like, fit.space, fit.x, sampler, seed),
         range(replicates),
@@ -115,16 +118,15 @@ def _refit(
     return climb(replicate, space, best).to_arrays()
 
 
-def _from_data(fit: FitResult) -> tuple[str, _Sampler, Any]:
+def _from_data(data: Replicates) -> tuple[str, _Sampler, Any]:
     """The method's name, its sampler, and what the sampler draws from."""
-    data, observations = fit.likelihood.data, fit.likelihood.observations
-    if fit.bootstraps:
-        given = [other.replace(masked=data.masked).observations() for other in fit.bootstraps]
-        return "given bootstraps", partial(_given, given), given
-    if (blocks := replicates_of(fit.likelihood, ()).counts) is not None:
-        source = blocks.indptr, blocks.indices, blocks.data
-        return "block bootstrap", partial(_resampled_blocks, blocks), source
-    return "site bootstrap", partial(_drawn_sites, observations), None
+    source, _, counts = data
+    if source == "bootstraps":
+        return "given bootstraps", partial(_given, counts), counts
+    if source == "blocks":
+        parts = counts.indptr, counts.indices, counts.data
+        return "block bootstrap", partial(_resampled_blocks, counts), parts
+    return "site bootstrap", _resampled_sites, None
 
 
 def _from_model(fit: FitResult, recombination_rate: float | None) -> tuple[str, _Sampler, Any]:
@@ -140,10 +142,12 @@ def _from_model(fit: FitResult, recombination_rate: float | None) -> tuple[str, 
     return "parametric bootstrap", partial(_drawn_sites, expected), None
 
 
-def _given(
-    given: list[Observations], like: Likelihood, number: int, _: np.random.Generator
-) -> Likelihood:
-    return like.variant(observations=given[number])
+def _given(counts: Floats, like: Likelihood, number: int, _: np.random.Generator) -> Likelihood:
+    return like.variant(counts=counts[number])
+
+
+def _resampled_sites(like: Likelihood, _: int, rng: np.random.Generator) -> Likelihood:
+    return like.variant(counts=rng.poisson(like.observations.counts).astype(float))
 
 
 def _resampled_blocks(
@@ -158,7 +162,9 @@ def _resampled_blocks(
 def _drawn_sites(
     means: Observations, like: Likelihood, _: int, rng: np.random.Generator
 ) -> Likelihood:
-    return like.variant(observations=means, counts=rng.poisson(means.counts).astype(float))
+    counts = rng.poisson(means.counts).astype(float)
+    seen = means._replace(cells=means.cells.take(counts > 0), counts=counts[counts > 0])
+    return like.variant(observations=seen)
 
 
 def _simulated_genome(

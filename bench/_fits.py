@@ -36,7 +36,7 @@ def perturbed(model, data, spread, seed):
     """The model, starting from values up to `spread` times off its own."""
     space = SearchSpace(driftfit.Likelihood(model, data), held=())
     drawn = space.draw(space.values, spread, np.random.default_rng(seed))
-    x = space.to_x(space.nearest_allowed(space.to_u(drawn)))
+    x = space.to_x(space.constraints.nearest(space.to_u(drawn)))
     return model.with_initial(dict(zip(model.names, x, strict=True)))
 
 

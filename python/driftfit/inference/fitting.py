@@ -19,7 +19,7 @@ from driftfit.files import PathLike
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.curvature import curvature_at
 from driftfit.inference.maximum.held import held_parameters
-from driftfit.inference.maximum.scoring import MAX_ITERATIONS, Climb, climb
+from driftfit.inference.maximum.objective import Climb, climb
 from driftfit.inference.maximum.space import SearchSpace
 from driftfit.inference.results.fit_result import FitResult
 from driftfit.inference.uncertainty.intervals import check_request, with_intervals
@@ -28,6 +28,7 @@ from driftfit.model.document import GraphLike
 from driftfit.model.model import Model, Values
 from driftfit.model.ready_made import open_model
 from driftfit.model.watterson import watterson_size
+from driftfit.optimize.climb import MAX_ITERATIONS
 
 _ROUND = 8  # starts, by default
 _MAX_ROUNDS = 4

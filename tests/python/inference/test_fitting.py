@@ -163,10 +163,10 @@ def test_every_allowed_point_is_a_valid_graph_with_the_same_likelihood(seed):
     dated = [sample for sample in like.samples if sample.time is not None]
     for _ in range(5):
         wild = space.to_u(space.draw(space.values, 4, rng)) + rng.normal(size=len(space.names))
-        x = space.to_x(space.nearest_allowed(wild))
+        x = space.to_x(space.constraints.nearest(wild))
         moved = like.model.graph(dict(zip(like.names, x, strict=True)))
         assert all(moved[s.deme].end_time <= s.time < moved[s.deme].start_time for s in dated)
-    near = space.to_x(space.nearest_allowed(space.to_u(space.draw(space.values, 1.5, rng))))
+    near = space.to_x(space.constraints.nearest(space.to_u(space.draw(space.values, 1.5, rng))))
     values = dict(zip(like.names, near, strict=True))
     rebuilt = Likelihood(Model(like.model.graph(values)), data)
     assert like.value(values) == pytest.approx(rebuilt.value(), abs=1e-3)

@@ -77,7 +77,8 @@ def _restrictions(
     estimates = small.x[small.space.free] / small.space.scales(small.x)
     null[space.free] = embedding @ np.append(estimates, 1) * scales
     u = space.to_u(null)
-    walls = space.allowed.rows[space.allowed.slack(u) < 1e-5] * scales / space.slope(u)
+    allowed = space.constraints.allowed
+    walls = allowed.rows[allowed.slack(u) < 1e-5] * scales / space.slope(u)
     walls /= np.maximum(np.linalg.norm(walls, axis=1, keepdims=True), 1e-300)
     rows = np.zeros((0, len(scales)))
     for wall in walls[np.abs(walls @ tangents).max(axis=1, initial=0) < 1e-6]:

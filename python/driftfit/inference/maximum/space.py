@@ -6,7 +6,6 @@ is itself, stretched.
 
 import math
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,28 +16,13 @@ from driftfit.model.demography import Quantity
 from driftfit.model.ordering import Inequality, rules_of
 from driftfit.model.parameters import Parameter
 from driftfit.model.watterson import watterson_size
+from driftfit.optimize.constraints import MARGIN, Constraints, Halfspaces
 
-MARGIN = 1e-7  # kept between two ordered numbers, so that events never tie
 _STRETCH = 4.0  # a step of 1 moves a proportion by 0.25
 _SHIFT = 0.01  # in migrants a generation, 2Nm
 _RANGE = 1e5  # how far a size or time without bounds may stray from the model's own scale
 _MOST_MIGRANTS = 1000.0
 _ON_BOUND = 1e-5
-
-
-class Halfspaces(NamedTuple):
-    """rows @ u >= offsets"""
-
-    rows: Floats
-    offsets: Floats
-
-    def slack(self, u: Floats) -> Floats:
-        return self.rows @ u - self.offsets
-
-    def joined(self, other: "Halfspaces") -> "Halfspaces":
-        return Halfspaces(
-            np.vstack([self.rows, other.rows]), np.append(self.offsets, other.offsets)
-        )
 
 
 class SearchSpace:
@@ -74,15 +58,10 @@ class SearchSpace:
         relations = [self._difference(inequality) for inequality in self._inequalities]
         relations += [self._remainder(rest) for rest in rules.remainders]
         rows, offsets = self._stacked(relations)
-        movable = rows.any(axis=1)
-        self._is_void = bool(np.any(offsets[~movable] > 0))  # held values that break a rule
-        self._relations = Halfspaces(rows, np.where(movable, offsets + MARGIN, -1.0))
-        identity = np.eye(len(self.free))
-        bounds = Halfspaces(
-            np.vstack([identity, -identity]), np.append(self._lowest, -self._highest)
-        )
-        self.allowed = bounds.joined(self._relations)
-        self.kinks = self._stacked([self._difference(inequality) for inequality in rules.kinks])
+        unmoved = np.where(offsets > 0, math.inf, -1.0)  # held values break a rule, or obey it
+        self._relations = Halfspaces(rows, np.where(rows.any(axis=1), offsets + MARGIN, unmoved))
+        kinks = self._stacked([self._difference(inequality) for inequality in rules.kinks])
+        self.constraints = Constraints(self._lowest, self._highest, self._relations, kinks)
         times = [time for inequality in rules.inequalities + rules.kinks for time in inequality]
         self._fixed_times = sorted(
             {t(self.values) for t in times if not any(i in self._column for i, _ in t.terms)}
@@ -111,18 +90,6 @@ class SearchSpace:
         low = (u < self._lowest) & (self.lower != [p.lower for p in self.parameters])
         high = (u > self._highest) & (self.upper != [p.upper for p in self.parameters])
         return np.asarray(low | high)
-
-    def nearest_allowed(self, u: Floats) -> Floats | None:
-        """A point near u that obeys every rule, by repeated projection; None if there is none."""
-        rows = self.allowed.rows
-        for _ in range(0 if self._is_void else 200 * (len(u) + 1)):
-            slack = self.allowed.slack(u)
-            if slack.min(initial=0) >= -1e-13:
-                return u
-            worst = int(np.argmin(slack))
-            spare = MARGIN if worst >= 2 * len(u) else 0  # ends the search in a finite time
-            u = u + (spare - slack[worst]) * rows[worst] / (rows[worst] @ rows[worst])
-        return None
 
     def draw(self, center: Floats, spread: float, rng: np.random.Generator) -> Floats:
         """Values up to `spread` times off `center`, with events in the same order."""

@@ -12,7 +12,7 @@ from driftfit.arrays import Floats
 from driftfit.data.spectrum import Spectrum
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.curvature import Curvature
-from driftfit.inference.maximum.scoring import Climb
+from driftfit.inference.maximum.objective import Climb
 from driftfit.inference.maximum.space import SearchSpace
 from driftfit.model.model import Model
 from driftfit.model.parameters import unit_of

@@ -15,7 +15,7 @@ from driftfit.errors import DriftfitError, InputError
 from driftfit.files import PathLike, atomic_output
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.curvature import Curvature
-from driftfit.inference.maximum.scoring import Climb
+from driftfit.inference.maximum.objective import Climb
 from driftfit.inference.results.estimates import Estimates
 from driftfit.model.model import Model
 

@@ -9,7 +9,7 @@ import numpy as np
 from driftfit.errors import InputError
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.curvature import Curvature, curvature_at
-from driftfit.inference.maximum.scoring import climb
+from driftfit.inference.maximum.objective import climb
 from driftfit.inference.results.estimates import AGREEMENT
 from driftfit.inference.results.fit_result import FitResult
 from driftfit.inference.uncertainty.profiles import profile_intervals

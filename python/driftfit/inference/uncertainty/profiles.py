@@ -5,7 +5,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,23 +13,18 @@ from driftfit.arrays import Floats
 from driftfit.errors import InputError, LimitError, ModelError
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.curvature import Curvature
-from driftfit.inference.maximum.scoring import Threshold, climb
+from driftfit.inference.maximum.objective import Climb, Threshold, climb
 from driftfit.inference.maximum.space import SearchSpace
 from driftfit.inference.results.estimates import AGREEMENT
 from driftfit.inference.results.fit_result import FitResult
 from driftfit.jobs import Arrays, Jobs, stop_if_cancelled
+from driftfit.optimize.profile import Point, Profile
 from driftfit.wording import not_among
 
 _REACH = 3.0  # standard errors to each side, in a grid that the user did not choose
-_NEAR_THE_END = 0.03  # a miss from which one more secant finds an interval's end
 _PRECISION = 0.002  # of a refit, as a share of the drop at an interval's end
 _ROUGHEST = 1e-4  # the engine's tolerance in the refits of a small data set
 _FIRST_STEP = 1.0
-_LONGEST_STEP = 4.0
-_MOST_REFITS = 30
-_RETRIES = 3
-_LEVEL = 0.05  # the change, as a share of the drop, below which a stretch of profile is level
-_IN_STEP = 0.5  # how fast a parameter moves along a ridge that it belongs to
 
 
 @dataclass(frozen=True)
@@ -105,8 +99,8 @@ def profile_intervals(
     )
     ends = [float(end["value"]) for end in found]
     intervals = {name: (ends[2 * i], ends[2 * i + 1]) for i, name in enumerate(names)}
-    peak = max(found, key=lambda end: float(end["highest"]))
-    return intervals, peak["at"] if peak["highest"] > fit.loglik + AGREEMENT else None
+    peak = max(found, key=lambda end: float(end["top"]))
+    return intervals, peak["at"] if peak["top"] > fit.loglik + AGREEMENT else None
 
 
 def _refit_tolerance(like: Likelihood) -> float | None:
@@ -123,102 +117,33 @@ class _Side:
     drop: float  # in log-likelihood, at the end
 
 
-class _Point(NamedTuple):
-    distance: float  # from the estimate, in the search's coordinates
-    miss: float  # sqrt(drop / the drop at the end) - 1, which is nearly linear in the distance
-    x: Floats
-
-
 def _interval_end(
     like: Likelihood, held: dict[str, str], best: Floats, top: float, side: _Side
 ) -> Arrays:
-    """Walk outwards until the profile has dropped enough, then close in by secants."""
     space = SearchSpace(like, held)
-    column, index = space.names.index(side.name), like.names.index(side.name)
-    center, axis = space.to_u(best), side.sign * np.eye(len(space.names))[column]
-    room = abs(space.to_u(np.full(len(best), side.sign * math.inf)) - center)[column]
-    distance = min(max(side.guess / space.slope(center)[column], 1e-6), _FIRST_STEP, room)
-    inside, outside, highest = [_Point(0.0, -1.0, best)], None, (top, best)
-    last, retries, is_open = inside[0], 0, room <= 0
+    column, center = space.names.index(side.name), space.to_u(best)
     threshold = Threshold(top - side.drop, _PRECISION * side.drop, top - 10 * side.drop)
-    for _ in range(0 if is_open else _MOST_REFITS):
-        pinned = {side.name: space.to_x(center + distance * axis)[index]}
-        loglik, x = _refit(like, held, _start(space, inside, distance), pinned, threshold)
-        highest = (loglik, x) if loglik > highest[0] else highest
-        before, last = last, _Point(distance, math.sqrt(max(top - loglik, 0) / side.drop) - 1, x)
-        is_open = (
-            distance >= room if last.miss < 0 else _leaves_search(space, inside, distance, column)
-        )
-        if is_open:
-            break
-        if last.miss >= 0:
-            outside = last
-        else:
-            inside.append(last)
-        if outside and before.miss < 0 and last.miss < -0.3 and retries < _RETRIES:
-            # The refit out there began far away, and may have ended on a lesser maximum.
-            distance, outside, retries = outside.distance, None, retries + 1
-            continue
-        low = inside[-1].distance
-        high = outside.distance if outside else min(3 * low, low + _LONGEST_STEP, room)
-        distance = _next_distance(before, last, low, high, bracketed=outside is not None)
-        if abs(last.miss) < _NEAR_THE_END or high - low < 1e-3 * min(high, 1):
-            break
-    value = space.to_x(center + distance * axis)[index]
-    if is_open:  # the search's own limits are not the user's bounds
-        value = like.parameters[index].upper if side.sign > 0 else like.parameters[index].lower
-    return {"value": np.array(value), "highest": np.array(highest[0]), "at": highest[1]}
 
+    def refit(u: Floats) -> Point:
+        found = _refit(like, [*held, side.name], space.to_x(u), threshold)
+        return Point(found.loglik, space.to_u(found.x))
 
-def _next_distance(
-    before: _Point, last: _Point, low: float, high: float, *, bracketed: bool
-) -> float:
-    rise, run = last.miss - before.miss, last.distance - before.distance
-    root = last.distance - last.miss * run / rise if 0 < rise * run < math.inf else math.nan
-    if abs(last.miss) < _NEAR_THE_END:
-        return root if low <= root <= high else last.distance
-    margin = (high - low) / 10 if bracketed else 0  # secants creep along a plateau
-    if low + margin <= root <= high - margin:
-        return root
-    return (low + high) / 2 if bracketed else high
-
-
-def _leaves_search(space: SearchSpace, inside: list[_Point], distance: float, column: int) -> bool:
-    """Whether a level ridge would take another parameter past a limit of the search by `distance`.
-
-    A fall of the profile out there comes from that limit, and says nothing about the data.
-    """
-    if len(inside) < 3 or abs((inside[-1].miss + 1) ** 2 - (inside[-2].miss + 1) ** 2) > _LEVEL:
-        return False
-    path = np.array([space.to_u(point.x) for point in inside[-3:]])
-    earlier, slope = np.diff(path, axis=0) / np.diff([[p.distance] for p in inside[-3:]], axis=0)
-    on_ridge = (earlier * slope > 0) & (np.minimum(abs(earlier), abs(slope)) > _IN_STEP)
-    on_ridge[column] = False
-    ahead = path[-1] + (distance - inside[-1].distance) * slope
-    return bool(np.any(on_ridge & space.past_limits(ahead)))
-
-
-def _start(space: SearchSpace, inside: list[_Point], distance: float) -> Floats:
-    """The outermost refit so far, carried on along the ridge that led to it."""
-    if len(inside) < 2:
-        return inside[0].x
-    near, far = (space.to_u(point.x) for point in inside[-2:])
-    share = (distance - inside[-1].distance) / (inside[-1].distance - inside[-2].distance)
-    u = space.nearest_allowed(far + min(share, 2) * (far - near))
-    return inside[-1].x if u is None else space.to_x(u)
+    profile = Profile(
+        column, top, space.constraints, refit, lambda _: side.drop, past_limits=space.past_limits
+    )
+    first_step = min(max(side.guess / space.slope(center)[column], 1e-6), _FIRST_STEP)
+    position, _, highest = profile.end(Point(top, center), side.sign, first_step)
+    if math.isinf(position):  # the search's own limits are not the user's bounds
+        value = getattr(space.parameters[column], "upper" if side.sign > 0 else "lower")
+    else:
+        value = space.to_x(np.full(len(center), position))[space.free[column]]
+    return {"value": np.array(value), "top": np.array(highest.loglik), "at": space.to_x(highest.u)}
 
 
 def _refit(
-    like: Likelihood,
-    held: dict[str, str],
-    start: Floats,
-    pinned: dict[str, float],
-    threshold: Threshold | None = None,
-) -> tuple[float, Floats]:
-    x = start.copy()
-    x[[like.names.index(name) for name in pinned]] = list(pinned.values())
-    result = climb(like, SearchSpace(like, [*held, *pinned], x), x, threshold=threshold)
-    return result.loglik, result.x
+    like: Likelihood, held: Sequence[str], x: Floats, threshold: Threshold | None = None
+) -> Climb:
+    return climb(like, SearchSpace(like, held, x), x, threshold=threshold)
 
 
 def _line(
@@ -230,16 +155,14 @@ def _line(
     points: Sequence[Sequence[float]],
 ) -> Arrays:
     logliks = []
-    estimates = dict(zip(like.names, best.tolist(), strict=True))
     for point in points:
         stop_if_cancelled()
-        pinned = dict(zip(names, point, strict=True))
+        x = like.vector(dict(zip([*like.names, *names], [*best, *point], strict=True)))
         try:
-            loglik = (
-                _refit(like, held, best, pinned)[0]
-                if profile
-                else like.native.evaluate(like.vector(estimates | pinned)).loglik
+            found = (
+                _refit(like, [*held, *names], np.array(x)) if profile else like.native.evaluate(x)
             )
+            loglik = found.loglik
         except (LimitError, ModelError):
             loglik = math.nan
         logliks.append(loglik if math.isfinite(loglik) else math.nan)

@@ -15,7 +15,7 @@ from driftfit.data.spectrum import Observations, Spectrum
 from driftfit.errors import InputError, LimitError
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.curvature import Replicates, block_shares, replicates_of
-from driftfit.inference.maximum.scoring import Climb, climb
+from driftfit.inference.maximum.objective import Climb, climb
 from driftfit.inference.maximum.space import SearchSpace
 from driftfit.inference.prediction import Prediction
 from driftfit.inference.results.fit_result import FitResult

@@ -2,13 +2,18 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from driftfit.arrays import Flags, Floats
 from driftfit.errors import InputError
+from driftfit.optimize.climb import maximise
+from driftfit.optimize.constraints import Constraints
+from driftfit.optimize.objective import Derivatives
 from driftfit.selection.data.series import ABSENT, Series
 from driftfit.selection.model.scanner import ScanModel
 from driftfit.selection.model.sizes import SizeHistory
@@ -17,8 +22,9 @@ _Counts = NDArray[np.int32]
 _EARLY_CHROMOSOMES = 20
 _LEAST_FREQUENCY = 0.15
 _OUTLYING_RATIO = 12.0  # one neutral locus in 2,000
-_SMALLEST, _LARGEST = 2.0, 1e7
+_SMALLEST, _LARGEST = 4.0, 1e7
 _FEWEST_LOCI = 20
+_SPACING = math.log(1.1)  # of differences; wide, as each locus's value is only within 0.01
 
 
 def genome_wide_ne(sample: Series, threads: int) -> float:
@@ -62,35 +68,49 @@ def genome_wide_ne(sample: Series, threads: int) -> float:
     return ne
 
 
+class _LaterSamples:
+    """Their neutral log-likelihood, given the early samples, as an objective in ln Ne.
+
+    A locus whose value is out of reach counts for neither of two sizes that are compared. So
+    values are summed as changes from the last point of the climb.
+    """
+
+    constraints = Constraints(np.log([_SMALLEST]), np.log([_LARGEST]))
+
+    def __init__(self, logliks: Callable[[float], Floats], start: Floats) -> None:
+        self._logliks = cache(logliks)
+        self._last = 0.0, self._logliks(start[0])
+
+    def value(self, u: Floats) -> float:
+        return self._last[0] + float(np.nansum(self._logliks(u[0]) - self._last[1]))
+
+    def parabola(self, u: Floats) -> tuple[float, float]:
+        """The slope, and minus the second derivative."""
+        self._last = loglik, _ = self.value(u), self._logliks(u[0])
+        below, above = (self.value(u + side * _SPACING) - loglik for side in (-1, 1))
+        return (above - below) / (2 * _SPACING), abs(above + below) / _SPACING**2
+
+    def derivatives(self, u: Floats) -> Derivatives:
+        """Weak drift gives -(t - top)^2 in t = 1 / Ne, whose information is bend - slope."""
+        slope, bend = self.parabola(u)
+        information = np.clip([[bend - slope]], bend / 8, bend)
+        return Derivatives(self.value(u), np.array([slope]), information)
+
+
 def _maximise(
-    model: ScanModel,
-    sizes: _Counts,
-    derived: _Counts,
-    early: Flags,
-    threads: int,
-    guess: float,
+    model: ScanModel, sizes: _Counts, derived: _Counts, early: Flags, threads: int, guess: float
 ) -> float:
-    """Climb by factors of two, then take the top of the parabola in ln Ne."""
+    """Climb until the top is near, then take that of the parabola."""
     early_sizes, early_derived = np.where(early, sizes, ABSENT), np.where(early, derived, 0)
 
-    def logliks(ne: float) -> Floats:
-        scanner = replace(model, history=SizeHistory.of(ne)).scanner()
+    def logliks(log_ne: float) -> Floats:
+        scanner = replace(model, history=SizeHistory.of(math.exp(log_ne))).scanner()
         given = scanner.neutral_logliks(early_sizes, early_derived, threads)
         return scanner.neutral_logliks(sizes, derived, threads) - given
 
-    for factor in (2.0, 1.1):
-        low, middle, high = (logliks(guess * factor**power) for power in (-1, 0, 1))
-        while True:
-            rise, fall = np.nansum(middle - low), np.nansum(middle - high)
-            if fall < 0 and guess * factor <= _LARGEST:
-                guess *= factor
-                low, middle, high = middle, high, logliks(guess * factor)
-            elif rise < 0 and guess / factor >= _SMALLEST * 2:
-                guess /= factor
-                low, middle, high = logliks(guess / factor), low, middle
-            else:
-                break
-        if min(rise, fall) < 0 or rise + fall == 0:
-            return _LARGEST if guess > 1000 else guess
-        guess *= factor ** ((rise - fall) / (rise + fall) / 2)
-    return float(round(guess, 3 - math.floor(math.log10(guess))))
+    objective = _LaterSamples(logliks, start := np.log([guess]))
+    u = maximise(objective, start, negligible=lambda _, bend: bend[0, 0] * _SPACING**2 / 4).u
+    slope, bend = objective.parabola(u)
+    if abs(slope) >= bend * 2 * _SPACING:  # it is still rising, towards a limit
+        return _LARGEST if u[0] > math.log(1000) else _SMALLEST
+    return float(f"{math.exp(u[0] + slope / bend):.4g}")

@@ -6,10 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from driftfit.arrays import Floats
 from driftfit.errors import InputError, LimitError
+from driftfit.optimize.profile import Point
 from driftfit.selection.data.series import Series
 from driftfit.selection.locus.result import SelectionFit
-from driftfit.selection.locus.search import LEVEL, Point, Search
+from driftfit.selection.locus.search import Search
 from driftfit.selection.locus.space import make_axes, youngest_age
 from driftfit.selection.model.likelihood import Likelihood, per_period, start_frequency
 from driftfit.selection.model.scanner import ScanModel
@@ -23,6 +25,7 @@ from driftfit.selection.significance.nulls import (
 )
 
 FIT = "fit"
+_LEVEL = 5e-3  # log-likelihoods this close count as equal
 
 
 def fit(
@@ -174,26 +177,27 @@ def _profiles(
     """The best point, and each parameter's interval and status."""
     best = maxima[0]
 
-    def floor(point: Point) -> float:
-        return best.loglik - null.drop(search.values(point.u).get("s", 0))
+    def drop(u: Floats) -> float:
+        return null.drop(search.values(u).get("s", 0))
 
-    inside = [point for point in maxima if point.loglik > floor(point)]
+    inside = [point for point in maxima if point.loglik > best.loglik - drop(point.u)]
     intervals, status = {}, {}
     for index, axis in enumerate(search.axes):
-        ends, unbounded = [], False
+        profile, ends, unbounded = search.profile(index, best.loglik, drop), [], False
         for side, limit in zip((-1, 1), axis.limits, strict=True):
-            outermost = max(inside, key=lambda point: side * point.u[index])
-            end, top = search.profile_end(outermost, index, side, floor)
-            if top.loglik > best.loglik + LEVEL:  # the profile has found a higher peak
+            start = max(inside, key=lambda point: side * point.u[index])
+            position, outermost, top = search.profile_end(profile, start, side)
+            if top.loglik > best.loglik + _LEVEL:  # the profile has found a higher peak
                 peak = max(search.climb(top.u), top, key=lambda point: point.loglik)
                 return _profiles(search, [peak, *maxima], null)
-            inside += [top, end] if end.loglik > floor(end) + LEVEL else [top]
+            at_limit = abs(outermost.u[index] - limit) < 1e-6
+            inside += [top, outermost] if at_limit else [top]
             at_oldest_copy = axis.name == "age" and side < 0  # a fact, and no limit of the search
-            if end.u[index] == limit and not at_oldest_copy:
+            if math.isinf(position) and not at_oldest_copy:
                 ends.append(_open_range(axis.name)[side > 0])
-                unbounded |= end.loglik > best.loglik - LEVEL or abs(best.u[index] - limit) < 1e-6
+                unbounded |= at_limit and outermost.loglik > best.loglik - _LEVEL
             else:
-                ends.append(axis.value(end.u[index]))
+                ends.append(axis.value(position))
         intervals[axis.name] = (ends[0], ends[1])
         flat = intervals[axis.name] == _open_range(axis.name)
         status[axis.name] = "flat" if flat else "unbounded" if unbounded else "ok"

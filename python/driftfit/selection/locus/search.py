@@ -3,34 +3,31 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from driftfit.arrays import Floats
 from driftfit.errors import DriftfitError, LimitError, ModelError
+from driftfit.optimize.climb import maximise
+from driftfit.optimize.constraints import Constraints
+from driftfit.optimize.objective import Derivatives
+from driftfit.optimize.profile import End, Point, Profile
 from driftfit.selection.locus.space import Axis
 from driftfit.selection.model.likelihood import Likelihood
 
-_REACH = 1.0  # of one round of climbing; far from the data, a likelihood is slow to compute
-_FIRST_STEP = 0.2
+# The gains that are not worth a step: from each start, from the best of them, and in a profile.
+_ROUGHLY, _CLOSELY, _IN_PROFILE = 1e-4, 1e-7, 1e-5
+_FIRST_STEP, _LONGEST_STEP = 0.25, 1.0  # of a profile; far from the data, values are slow
+_PRECISION = 1e-4  # of an interval's end
+_CLEARLY_INSIDE = 0.02  # in log-likelihood
 _DEPTH = 25  # below the end of any interval
 _FEW_SEGMENTS = 8
 _STARTS = 4
 _SURVEYED = {"Ne": [1e2, 1e3, 1e4], "h": [0.0, 0.5, 1.0]}
 _LINGERING = 100  # s x the time before the oldest sample: many times the length of a sweep
 _PATIENCE = 1.5e6  # time steps x the square root of gamma, at about 4 microseconds each
-LEVEL = 5e-3  # log-likelihoods this close count as equal
-
-
-class Point(NamedTuple):
-    loglik: float
-    u: Floats
-    gradient: Floats
-
-
-def _out_of_reach(u: Floats) -> Point:
-    return Point(-math.inf, u, np.zeros(len(u)))
 
 
 class Search:
@@ -50,6 +47,8 @@ class Search:
         self._names = [axis.name for axis in axes]
         self._limits = np.array([axis.limits for axis in axes]).reshape(-1, 2)
         self._floor = -math.inf  # far below the best value so far
+        self._curvatures: dict[tuple[bool, ...], Floats] = {}  # of the last refit, by its free axes
+        self._surveyed: list[tuple[float, Floats]] = []
         self._failure: DriftfitError | None = None
         # The likelihood jumps wherever the age passes a sample, so it is smooth only in segments.
         self._age = self._names.index("age") if "age" in self._names else None
@@ -64,21 +63,9 @@ class Search:
             a.name: a.value(x) for a, x in zip(self.axes, u.tolist(), strict=True)
         }
 
-    def evaluate(self, u: Floats) -> Point:
-        values = self.values(u)
-        if not self._affords(values):
-            return _out_of_reach(u)
-        try:
-            loglik, gradient = self._like.value_and_grad(floor=self._floor, **values)
-        except (LimitError, ModelError) as error:  # such as negative rates on a paper's grid
-            self._failure = error
-            return _out_of_reach(u)
-        slopes = [gradient[a.name] * a.slope(x) for a, x in zip(self.axes, u, strict=True)]
-        return Point(loglik, u.copy(), np.array(slopes))
-
     def maxima(self) -> list[Point]:
         """Local maxima, best first, from the most promising points of a coarse survey."""
-        survey = sorted(self._survey(), key=lambda point: -point[0])
+        self._surveyed = survey = sorted(self._survey(), key=lambda point: -point[0])
         if survey[0][0] == -math.inf:
             raise self._failure or ModelError("a sample older than the allele holds a copy of it")
         starts = survey[:_STARTS]
@@ -86,26 +73,26 @@ class Search:
             if self._names[index] not in self._like.s_names:
                 starts += {point[1][index]: point for point in reversed(survey)}.values()
         distinct = {tuple(u): u for loglik, u in starts if loglik > survey[0][0] - 4}
-        return sorted(map(self.climb, distinct.values()), key=lambda point: -point.loglik)
+        found = [self.climb(u, gain=_ROUGHLY) for u in distinct.values()]
+        best, *others = sorted(found, key=lambda point: -point.loglik)
+        return [self.climb(best.u), *others]
 
-    def climb(self, u: Floats, held: int | None = None) -> Point:
+    def climb(self, u: Floats, held: int | None = None, gain: float = _CLOSELY) -> Point:
         """The maximum near `u`, with the parameter of index `held` fixed."""
-        box = self._limits.copy()
+        u, box = np.clip(u, *self._limits.T), self._limits.copy()
         if held is not None:
             box[held] = u[held]
         if self._age in (None, held):
-            return self._climb_within(u, box)
+            return self._climb_within(u, box, gain)
         if len(self._edges) > _FEW_SEGMENTS:  # then the jumps are many and small
-            u = self._climb_within(u, box).u
+            u = self._climb_within(u, box, gain).u
         best, tried = None, set()
-        segment = min(
-            int(np.searchsorted(self._edges, u[self._age], "right")), len(self._edges) - 1
-        )
+        segment = int(np.searchsorted(self._edges[:-1], u[self._age], "right"))
         while segment not in tried and 0 < segment < len(self._edges):
             tried.add(segment)
             low, high = self._edges[segment - 1 : segment + 1]
             box[self._age] = (low + (1e-9 if segment > 1 else 0), high - 1e-9)
-            point = self._climb_within(u, box)
+            point = self._climb_within(u, box, gain)
             if best is not None and point.loglik <= best.loglik:
                 break
             best, u = point, point.u
@@ -113,86 +100,63 @@ class Search:
         assert best is not None
         return best
 
-    def profile_end(
-        self, start: Point, index: int, side: int, floor: Callable[[Point], float]
-    ) -> tuple[Point, Point]:
-        """Follow a parameter's profile from `start` until it falls to `floor`, or to its limit.
-
-        Returns that point, and the highest on the way.
-        """
-        limit = self._limits[index, int(side > 0)]
-        inner = top = start
-        outer: Point | None = None
-        step = 0.25
-        for _ in range(60):
-            if inner.u[index] == limit:
-                break
-            u = inner.u.copy()
-            if outer is None:
-                u[index] = np.clip(u[index] + side * step, *self._limits[index])
-                step = min(2 * step, _REACH)
-            else:
-                near, far = (
-                    math.sqrt(max(top.loglik - p.loglik, 0)) - math.sqrt(top.loglik - floor(p))
-                    for p in (inner, outer)
-                )  # these are linear in u if the profile is quadratic
-                share = min(max(near / (near - far), 0.03), 0.97) if math.isfinite(far) else 0.5
-                u += share * (outer.u - u)
+    def profile(self, index: int, top: float, drop: Callable[[Floats], float]) -> Profile:
+        def refit(u: Floats) -> Point:
             skipped = self.skipped
-            point = self.climb(u, index)
-            if self.skipped > skipped and point.loglik < floor(point):
-                point = _out_of_reach(u)  # a climb that was cut short excludes nothing
-            top = max(top, point, key=lambda each: each.loglik)
-            inner, outer = (point, outer) if point.loglik > floor(point) else (inner, point)
-            if abs(point.loglik - floor(point)) < LEVEL / 2:
-                return point, top
-            gap = math.inf if outer is None else abs(outer.u[index] - inner.u[index])
-            if outer is not None and outer.loglik == -math.inf and gap < 0.01:
-                outer.u[index] = limit  # out of reach is not excluded, so the interval stays open
-                return outer, top
-            if gap < 1e-5:
-                break
-        return inner, top
+            point = self.climb(u, index, _IN_PROFILE)
+            cut_short = self.skipped > skipped and point.loglik < top - drop(point.u)
+            return Point(-math.inf, u) if cut_short else point  # which excludes nothing
 
-    def _affords(self, values: Mapping[str, Any]) -> bool:
+        limits = Constraints(*self._limits.T)
+        return Profile(index, top, limits, refit, drop, _PRECISION, _LONGEST_STEP, rugged=True)
+
+    def profile_end(self, profile: Profile, start: Point, side: int) -> End:
+        """An end must also hold against a refit from the survey.
+
+        Drift can stand in for selection, and dominance for age, so a profile may have a second
+        ridge that the walk along the first never meets.
+        """
+        end = profile.end(start, side, _FIRST_STEP)
+        if math.isinf(end.position) or (len(self.axes) < 3 and "Ne" not in self._names):
+            return end
+        held = np.arange(len(self.axes)) == profile.column
+        starts = {tuple(np.where(held, end.position, u)) for _, u in self._surveyed}
+        self._curvatures.clear()
+        other = profile.refit(max(map(np.array, starts), key=self._rough_value))
+        if other.loglik < profile.top - profile.drop(other.u) + _CLEARLY_INSIDE:
+            return end
+        further = self.profile_end(profile, other, side)
+        return further._replace(highest=max(end.highest, further.highest, key=lambda p: p.loglik))
+
+    def _evaluate(self, u: Floats, with_gradient: bool) -> Derivatives:
+        values = self.values(u)
+        self._spend_patience(values)
+        if not with_gradient:
+            return Derivatives(self._like.value(floor=self._floor, **values), np.zeros(len(u)))
+        loglik, gradient = self._like.value_and_grad(floor=self._floor, **values)
+        slopes = [gradient[a.name] * a.slope(x) for a, x in zip(self.axes, u, strict=True)]
+        return Derivatives(loglik, np.array(slopes))
+
+    def _spend_patience(self, values: Mapping[str, Any]) -> None:
         s = abs(values[self._like.s_names[0]])
         if self._age is None or s * (values["age"] - self._like.oldest) < _LINGERING:
-            return True
+            return
         if self._patience <= 0:
             self.skipped += 1
-            return False
+            raise LimitError("the allele lingers for too long")
         gamma = 2 * values.get("Ne", 1e3) * s  # a guess, under a size history
         self._patience -= s * values["age"] * math.sqrt(1 + gamma)
-        return True
 
-    def _climb_within(self, u: Floats, box: Floats) -> Point:
-        from scipy.optimize import minimize
-
-        best = self.evaluate(np.clip(u, *box.T))
-        moving = box[:, 0] < box[:, 1]
-
-        def descend(x: Floats) -> tuple[float, Floats]:
-            nonlocal best
-            u = best.u.copy()
-            u[moving] = x
-            point = best if (u == best.u).all() else self.evaluate(u)
-            best = max(best, point, key=lambda each: each.loglik)
-            # Measured from the start, so that the relative tolerance is an absolute one.
-            return min(origin - point.loglik, 1e3) / scale, -point.gradient[moving] / scale
-
-        gain = 1e-7 if moving.all() else 1e-5  # the least worth a step; a profile needs less
-        while moving.any() and best.loglik > -math.inf:
-            origin, centre = best.loglik, best.u[moving]
-            near: Any = np.clip(
-                centre[:, None] + [-_REACH, _REACH], box[moving, :1], box[moving, 1:]
-            )
-            # The method's first step is the gradient itself.
-            scale = max(1.0, float(np.linalg.norm(best.gradient[moving])) / _FIRST_STEP)
-            options: Any = {"ftol": gain / scale, "gtol": 1e-3 / scale, "maxls": 8, "maxfun": 150}
-            minimize(descend, centre, jac=True, method="L-BFGS-B", bounds=near, options=options)
-            if np.abs(best.u[moving] - centre).max() < _REACH * 0.999:
-                break
-        return best
+    def _climb_within(self, u: Floats, box: Floats, gain: float) -> Point:
+        objective = _InBox(self._evaluate, u, box)
+        start, free = objective.start[objective.free], tuple(objective.free)
+        guess = None if all(free) else self._curvatures.get(free)
+        try:
+            summit = maximise(objective, start, negligible=lambda *_: gain, curvature=guess)
+        except (LimitError, ModelError):  # such as negative rates on a paper's grid
+            return Point(-math.inf, objective.start)
+        self._curvatures[free] = summit.curvature
+        return Point(summit.loglik, objective.whole(summit.u))
 
     def _survey(self) -> Iterator[tuple[float, Floats]]:
         """The best s, the same in all periods, for each of a few values of the other parameters."""
@@ -232,6 +196,28 @@ class Search:
             return -math.inf
         self._floor = max(self._floor, loglik - _DEPTH)
         return loglik
+
+
+class _InBox:
+    """The objective over those coordinates that a box leaves room to move."""
+
+    def __init__(self, evaluate: Callable[..., Derivatives], u: Floats, box: Floats) -> None:
+        self.start, self.free = np.clip(u, *box.T), box[:, 0] < box[:, 1]
+        self.constraints = Constraints(*box[self.free].T)
+        self._evaluate = cache(lambda key: evaluate(self.whole(np.array(key)), bool(key)))
+
+    def whole(self, u: Floats) -> Floats:
+        whole = self.start.copy()
+        whole[self.free] = u
+        return whole
+
+    def value(self, u: Floats) -> float:
+        """With its gradient, since most steps that are tried are taken."""
+        return self.derivatives(u).loglik
+
+    def derivatives(self, u: Floats) -> Derivatives:
+        loglik, gradient, _ = self._evaluate(tuple(u))
+        return Derivatives(loglik, gradient[self.free])
 
 
 def _regression_estimate(like: Likelihood) -> float:

@@ -1,0 +1,100 @@
+"""One climb up the likelihood of a spectrum, whose curvature is its Fisher information."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from driftfit.arrays import Floats
+from driftfit.errors import LimitError, ModelError
+from driftfit.inference.likelihood import Likelihood
+from driftfit.inference.maximum.space import SearchSpace
+from driftfit.jobs import Arrays
+from driftfit.optimize.climb import MAX_ITERATIONS, maximise
+from driftfit.optimize.objective import Derivatives
+
+_SHARE_OF_GAP = 0.02  # to a threshold, which is not worth a step
+_SEARCHING_MATTERS = 0.01  # a change in log-likelihood
+
+
+class Threshold(NamedTuple):
+    """For a climb that is only asked how its top compares with `loglik`."""
+
+    loglik: float
+    precision: float  # the gain that matters next to it
+    hopeless: float  # below this no exact value is computed, as it can be very slow
+
+    def negligible_gain(self, loglik: float, _: Floats) -> float:
+        return max(self.precision, _SHARE_OF_GAP * abs(loglik - self.loglik))
+
+
+@dataclass(frozen=True)
+class Climb:
+    """Where one start ended. A failed one has a log-likelihood of -inf."""
+
+    x: Floats
+    loglik: float
+    converged: bool
+    iterations: int
+    message: str = ""  # what kept it from converging
+    doubt: str = ""  # why the log-likelihood may be inexact
+
+    def to_arrays(self) -> Arrays:
+        return {name: np.asarray(value) for name, value in vars(self).items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Climb":
+        return cls(arrays["x"], **{k: value.item() for k, value in arrays.items() if k != "x"})
+
+
+def climb(
+    like: Likelihood,
+    space: SearchSpace,
+    start: Floats,
+    *,
+    max_iterations: int = MAX_ITERATIONS,
+    threshold: Threshold | None = None,
+) -> Climb:
+    """Climb with the engine `searching`, and go on without that if the answer rests on it."""
+    u = space.constraints.nearest(space.to_u(start))
+    if u is None:
+        return Climb(start, -math.inf, False, 0, "no values obey all bounds and constraints")
+    negligible, iterations = threshold.negligible_gain if threshold else None, 0
+    try:
+        for searching in (True, False):
+            loglik, u, _, iterations, problem = maximise(
+                SpectrumObjective(like, space, searching),
+                u,
+                negligible=negligible,
+                max_iterations=max_iterations,
+                spent=iterations,
+            )
+            if searching and threshold and loglik < threshold.hopeless:
+                return Climb(space.to_x(u), loglik, False, iterations, "hopeless")
+            end = like.native.evaluate(space.to_x(u))
+            if problem or abs(end.loglik - loglik) <= _SEARCHING_MATTERS:
+                break
+    except (LimitError, ModelError) as error:
+        return Climb(space.to_x(u), -math.inf, False, iterations, str(error))
+    return Climb(space.to_x(u), end.loglik, not problem, iterations, problem, end.doubt)
+
+
+class SpectrumObjective:
+    """When `searching`, the engine smooths rare cells where it would else compute them slowly."""
+
+    def __init__(self, like: Likelihood, space: SearchSpace, searching: bool) -> None:
+        self.constraints = space.constraints
+        self._native, self._space, self._searching = like.native, space, searching
+        self._last: tuple[Floats, Derivatives] | None = None  # a bend often ends where it began
+
+    def value(self, u: Floats) -> float:
+        return self._native.evaluate(self._space.to_x(u), "none", self._searching).loglik
+
+    def derivatives(self, u: Floats) -> Derivatives:
+        if self._last is None or not np.array_equal(self._last[0], u):
+            result = self._native.evaluate(self._space.to_x(u), "information", self._searching)
+            free, slope = self._space.free, self._space.slope(u)
+            information = result.information[np.ix_(free, free)] * np.outer(slope, slope)
+            self._last = u, Derivatives(result.loglik, result.gradient[free] * slope, information)
+        return self._last[1]

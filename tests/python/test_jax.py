@@ -12,7 +12,8 @@ import driftfit.jax
 from bench._cases import CASES
 from driftfit import selection
 from driftfit.errors import InputError
-from driftfit.selection.model.sizes import Epoch, Inflow
+from driftfit.model.epoch import Epoch
+from driftfit.selection.model.sizes import Inflow
 
 ROWS = {"n": [20, 20, 30], "derived": [2, 7, 19], "generations_ago": [100, 50, 0]}
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import demes
 import numpy as np
@@ -42,8 +43,6 @@ def fit(
     sequence_length: float | None = None,
     *,
     fixed: Values | Collection[str] = (),
-    misidentification: float = 0.0,
-    fit_misidentification: bool = False,
     starts: int | None = None,
     spread: float = 4.0,
     seed: int = 0,
@@ -53,13 +52,11 @@ def fit(
     level: float = 0.95,
     replicates: int = 100,
     recombination_rate: float | None = None,
-    tolerance: float | None = None,
-    memory: float | None = None,
-    device: str | None = None,
     threads: int = 0,
     executor: Executor | None = None,
     checkpoint: PathLike | None = None,
     progress: bool = False,
+    **options: Any,
 ) -> FitResult:
     """Maximise the likelihood of `data`, and estimate the errors.
 
@@ -67,8 +64,8 @@ def fit(
     names parameters to hold, or maps them to the values to hold them at.
 
     The first start is the model's own values; the others are up to `spread` times off. By default
-    there are 8, and up to 24 more until two agree on the best. `Likelihood` and `with_intervals`
-    describe their options, and `driftfit.jobs.Jobs` the last four.
+    there are 8, and up to 24 more until two agree on the best. `with_intervals` describes its
+    options, and `driftfit.jobs.Jobs` the last four. Any others are those of `Likelihood`.
     """
     if not isinstance(data, Spectrum):
         raise InputError("the data must be a Spectrum; see read_sfs and read_data")
@@ -78,18 +75,8 @@ def fit(
             model, data, mutation_rate=mutation_rate, sequence_length=sequence_length
         )
     fixed = [fixed] if isinstance(fixed, str) else fixed
-    like = Likelihood(
-        model.with_initial(fixed) if isinstance(fixed, Mapping) else model,
-        data,
-        mutation_rate,
-        sequence_length,
-        misidentification=misidentification,
-        fit_misidentification=fit_misidentification,
-        tolerance=tolerance,
-        memory=memory,
-        threads=threads,
-        device=device,
-    )
+    model = model.with_initial(fixed) if isinstance(fixed, Mapping) else model
+    like = Likelihood(model, data, mutation_rate, sequence_length, threads=threads, **options)
     _check_mutations(like)
     given = _checked_bootstraps(data, bootstraps)
     check_request(like, intervals, level, replicates, recombination_rate)

@@ -5,21 +5,16 @@ import math
 import warnings
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from driftfit import _sfs
 from driftfit.arrays import Floats
 from driftfit.data.spectrum import Observations, Spectrum
 from driftfit.errors import InputError
-from driftfit.model.demography import Quantity
-from driftfit.model.engine import EngineOptions
+from driftfit.model.engine import EngineOptions, native_model, native_quantity
 from driftfit.model.model import Model, Values, to_vector
-from driftfit.model.parameters import Parameter
-from driftfit.model.samples import native_samples, samples_of
-
-if TYPE_CHECKING:
-    from driftfit import _sfs
-
-MISIDENTIFICATION = "misidentification"
+from driftfit.model.samples import samples_of
+from driftfit.observation.model import MISIDENTIFICATION, ObservationModel
 
 
 class Likelihood:
@@ -49,8 +44,9 @@ class Likelihood:
         self.data = data
         self.mutation_rate = mutation_rate
         self.sequence_length = data.sequence_length if sequence_length is None else sequence_length
-        self.misidentification = misidentification
-        self.fit_misidentification = fit_misidentification
+        self.observation_model = ObservationModel(
+            data.folded, misidentification, fit_misidentification
+        )
         self.options = EngineOptions(tolerance, memory, threads, device)
         self._check_settings()
         self._set_model(model)
@@ -91,9 +87,6 @@ class Likelihood:
             pass
         return to_vector(self.parameters, values)  # slower, but says what is wrong
 
-    def misidentification_at(self, vector: Floats) -> float:
-        return float(vector[-1]) if self.fit_misidentification else self.misidentification
-
     def variant(
         self,
         *,
@@ -120,44 +113,31 @@ class Likelihood:
     def identity(self) -> list[Any]:
         """All that determines this function, for `jobs.fingerprint`."""
         model = repr((self.model.document, self.parameters, self.model.constraints, self.samples))
-        settings = self.data.folded, self.misidentification, self.mutations_per_generation
+        settings = self.observation_model, self.mutations_per_generation
         return [model, self.observations, settings, self.options.tolerance, self.options.memory]
 
     def __getstate__(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if k != "native"} | {"_relative": None}
 
     @cached_property
-    def native(self) -> "_sfs.Likelihood":
+    def native(self) -> _sfs.Likelihood:
         """The engine's object, which takes a vector in the order of `names`."""
-        from driftfit import _sfs
-
-        demography, count = self.model.demography, len(self.parameters)
-        model = demography.native(count), native_samples(demography, self.samples)
-        cells, counts, masked = self.observations
-        fixed, options = Quantity(self.misidentification), self.options.native()
-        wrong = (Quantity.parameter(count - 1) if self.fit_misidentification else fixed).native()
+        model = native_model(self.model, self.samples, len(self.parameters))
+        (cells, counts, masked), options = self.observations, self.options.native()
+        wrong = native_quantity(self.observation_quantities[MISIDENTIFICATION])
         if self._relative is not None:
             return self._relative.with_model(*model, options, wrong).with_counts(counts)
-        seen, hidden = _sfs.Cells(*cells), _sfs.Cells(*masked)
+        seen, hidden, folded = _sfs.Cells(*cells), _sfs.Cells(*masked), self.data.folded
         return _sfs.Likelihood(
-            *model,
-            seen,
-            counts,
-            hidden,
-            self.data.folded,
-            wrong,
-            self.mutations_per_generation,
-            options,
+            *model, seen, counts, hidden, folded, wrong, self.mutations_per_generation, options
         )
 
     def _set_model(self, model: Model) -> None:
-        self.model, self.parameters = model, model.parameters
-        self.samples = samples_of(model, self.data)
-        if self.fit_misidentification:
-            if MISIDENTIFICATION in model.names:
-                raise InputError(f"the model has a parameter named {MISIDENTIFICATION} already")
-            extra = Parameter(MISIDENTIFICATION, "proportion", self.misidentification, upper=0.5)
-            self.parameters += (extra,)
+        self.model, self.samples = model, samples_of(model, self.data)
+        for name in {p.name for p in self.observation_model.parameters} & set(model.names):
+            raise InputError(f"the model has a parameter named {name} already")
+        self.parameters = model.parameters + self.observation_model.parameters
+        self.observation_quantities = self.observation_model.quantities(len(model.parameters))
         self.names = tuple(parameter.name for parameter in self.parameters)
         self.initial = {parameter.name: parameter.initial for parameter in self.parameters}
 
@@ -172,15 +152,9 @@ class Likelihood:
                 )
         if self.sequence_length is not None and not 0 < self.sequence_length < math.inf:
             raise InputError(f"the sequence length must be positive, not {self.sequence_length}")
-        if not 0 <= self.misidentification <= 0.5:
-            raise InputError(
-                f"misidentification must lie between 0 and 0.5, not {self.misidentification}"
-            )
-        if self.fit_misidentification and self.data.folded:
-            raise InputError("a folded spectrum says nothing about misidentification")
 
 
-def _warned(result: "_sfs.Evaluation") -> "_sfs.Evaluation":
+def _warned(result: _sfs.Evaluation) -> _sfs.Evaluation:
     if result.doubt:
         warnings.warn(result.doubt, stacklevel=3)
     return result

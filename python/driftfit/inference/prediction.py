@@ -7,30 +7,18 @@ import numpy as np
 from driftfit.arrays import Floats
 from driftfit.data.cells import Cells, distinct_rows
 from driftfit.inference.results.fit_result import FitResult
-from driftfit.model.samples import native_samples
+from driftfit.model.engine import native_expectation
 
 
 def branch_lengths(fit: FitResult, cells: Cells, axes: Sequence[int] | None = None) -> Floats:
-    """For polymorphic cells on some of the data's axes, misidentified and folded as the data is."""
-    from driftfit import _sfs
-
-    like, model = fit.likelihood, fit.model
+    """For polymorphic cells on some of the data's axes, observed as the data is."""
+    like, x = fit.likelihood, fit.x[: len(fit.model.parameters)]
     if not len(cells.derived):
         return np.zeros(0)
-    wrong = like.misidentification_at(fit.x)
-    own, mirror = np.full(len(cells.derived), 1 - wrong), np.full(len(cells.derived), wrong)
-    if like.data.folded:
-        own = mirror = (1 - cells.fold_side) / 2
-    needed, rows = Cells.join([cells, cells.mirrored() if mirror.any() else cells]).distinct()
     samples = like.samples if axes is None else [like.samples[axis] for axis in axes]
-    lengths = _sfs.Expectation(
-        model.demography.native(len(model.parameters)),
-        native_samples(model.demography, samples),
-        _sfs.Cells(*needed),
-        like.options.native(),
-    ).values(fit.x[: len(model.parameters)])
-    direct, mirrored = lengths[rows].reshape(2, -1)
-    return np.asarray(own * direct + mirror * mirrored)
+    return fit.observation_model.predict(
+        cells, lambda true: native_expectation(fit.model, samples, true, like.options).values(x)
+    )
 
 
 class Prediction:

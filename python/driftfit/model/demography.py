@@ -1,14 +1,12 @@
 """A demes model in which every number is an affine function of the parameters."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal, NamedTuple
 
 from driftfit.model.document import Document, Place, directions, with_numbers
-
-if TYPE_CHECKING:
-    from driftfit import _sfs
+from driftfit.model.epoch import Epoch
 
 
 @dataclass(frozen=True)
@@ -36,11 +34,6 @@ class Quantity:
         terms = tuple(sorted(term for term in weights.items() if term[1]))
         return Quantity(self.constant - other.constant, terms)
 
-    def native(self, unit: float = 1.0) -> "_sfs.Quantity":
-        from driftfit import _sfs
-
-        return _sfs.Quantity(self.constant / unit, [(i, w / unit) for i, w in self.terms])
-
 
 def remainder(shares: Sequence[Quantity]) -> Quantity:
     rest = Quantity(1.0)
@@ -49,19 +42,9 @@ def remainder(shares: Sequence[Quantity]) -> Quantity:
     return rest
 
 
-@dataclass(frozen=True)
-class Epoch:
-    start_time: Quantity
-    end_time: Quantity
-    start_size: Quantity
-    end_size: Quantity
-    linear: bool
-
-
-@dataclass(frozen=True)
-class Deme:
+class Deme(NamedTuple):
     name: str
-    epochs: tuple[Epoch, ...]
+    epochs: tuple[Epoch[Quantity], ...]
     ancestors: tuple[str, ...]
     proportions: tuple[Quantity, ...]
 
@@ -74,16 +57,14 @@ class Deme:
         return self.epochs[-1].end_time
 
 
-@dataclass(frozen=True)
-class Pulse:
+class Pulse(NamedTuple):
     sources: tuple[str, ...]
     dest: str
     time: Quantity
     proportions: tuple[Quantity, ...]
 
 
-@dataclass(frozen=True)
-class Migration:
+class Migration(NamedTuple):
     """One direction. A time of None is the limit of the period in which both demes exist."""
 
     source: str
@@ -91,6 +72,17 @@ class Migration:
     rate: Quantity
     start_time: Quantity | None
     end_time: Quantity | None
+
+
+class Flow(NamedTuple):
+    """Any way in which ancestry enters `dest`, from `start_time` to `end_time`."""
+
+    kind: Literal["migration", "pulse", "founding"]
+    sources: tuple[str, ...]
+    dest: str
+    shares: tuple[Quantity, ...]  # in each generation, for a migration
+    start_time: Quantity
+    end_time: Quantity
 
 
 class Demography:
@@ -134,55 +126,19 @@ class Demography:
         end = max((deme.end_time for deme in pair), key=lambda time: time(values))
         return migration.start_time or start, migration.end_time or end
 
-    def native(self, parameter_count: int) -> "_sfs.Demography":
-        from driftfit import _sfs
-
-        index = {name: position for position, name in enumerate(self.demes)}
-        unit = self.generation_time
-        demes = [
-            _sfs.Deme(
-                deme.name,
-                [
-                    _sfs.Epoch(
-                        e.end_time.native(unit),
-                        e.start_size.native(),
-                        e.end_size.native(),
-                        e.linear,
-                    )
-                    for e in deme.epochs
-                ],
-                deme.start_time.native(unit),
-                [index[name] for name in deme.ancestors],
-                [share.native() for share in deme.proportions],
-            )
-            for deme in self.demes.values()
-        ]
-        pulses = [
-            _sfs.Pulse(
-                [index[name] for name in pulse.sources],
-                index[pulse.dest],
-                pulse.time.native(unit),
-                [share.native() for share in pulse.proportions],
-            )
-            for pulse in self.pulses
-        ]
-        migrations = [
-            _sfs.Migration(
-                index[migration.source],
-                index[migration.dest],
-                migration.rate.native(),
-                migration.start_time.native(unit) if migration.start_time else None,
-                migration.end_time.native(unit) if migration.end_time else None,
-            )
-            for migration in self.migrations
-        ]
-        return _sfs.Demography(demes, pulses, migrations, parameter_count)
+    def flows(self, values: Any) -> Iterator[Flow]:
+        for m in self.migrations:
+            yield Flow("migration", (m.source,), m.dest, (m.rate,), *self.window(m, values))
+        for p in self.pulses:
+            yield Flow("pulse", p.sources, p.dest, p.proportions, p.time, p.time)
+        for d in self.demes.values():
+            yield Flow("founding", d.ancestors, d.name, d.proportions, d.start_time, d.start_time)
 
     def _deme(self, entry: Document) -> Deme:
         ancestors = tuple(entry.get("ancestors", ()))
         inherited = self.demes[ancestors[0]].end_time if ancestors else math.inf
         time = Quantity.of(entry.get("start_time", inherited))
-        epochs: list[Epoch] = []
+        epochs: list[Epoch[Quantity]] = []
         for epoch in entry["epochs"]:
             previous = epochs[-1].end_size if epochs else epoch.get("end_size")
             start_size = Quantity.of(epoch.get("start_size", previous))

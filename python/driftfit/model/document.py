@@ -50,22 +50,24 @@ def as_yaml(document: Document) -> str:
 
 
 def load_document(source: GraphLike) -> Document:
-    """Check a model, and return a private copy with its `defaults` written out."""
-    document: Document
-    if isinstance(source, demes.Graph):
-        label, graph, document = "the model", source, _copy_tree(_simplest_document(source))
-    elif not isinstance(source, Mapping | str | os.PathLike):
-        raise InputError(f"a model is a demes.Graph, a path or a dictionary, not {source!r}")
-    else:
-        label = "the model" if isinstance(source, Mapping) else str(source)
-        written = _copy_tree(source if isinstance(source, Mapping) else read_yaml(source))
-        units = str(written.get("time_units")).strip(" .").lower().removesuffix("s") + "s"
-        if units in TIME_UNITS:  # to demes, "Generations" would be some other unit
-            written["time_units"] = units
-        graph = resolve_graph(written, label)
-        document = _without_defaults(written)
-    _refuse_unsupported(graph, label)
+    """A private copy of a model whose spectrum driftfit can compute."""
+    document, graph = parse_document(source)
+    _refuse_unsupported(graph, _label(source))
     return document
+
+
+def parse_document(source: GraphLike) -> tuple[Document, demes.Graph]:
+    """A private copy of any valid model, with its `defaults` written out; and its graph."""
+    if isinstance(source, demes.Graph):
+        return _copy_tree(_simplest_document(source)), source
+    if not isinstance(source, Mapping | str | os.PathLike):
+        raise InputError(f"a model is a demes.Graph, a path or a dictionary, not {source!r}")
+    written = _copy_tree(source if isinstance(source, Mapping) else read_yaml(source))
+    units = str(written.get("time_units")).strip(" .").lower().removesuffix("s") + "s"
+    if units in TIME_UNITS:  # to demes, "Generations" would be some other unit
+        written["time_units"] = units
+    graph = resolve_graph(written, _label(source))
+    return _without_defaults(written), graph
 
 
 def resolve_graph(document: Document, label: str) -> demes.Graph:
@@ -104,6 +106,10 @@ def with_one_way_migrations(document: Document) -> Document:
         for source, dest in directions(entry)
     ]
     return document | {"migrations": one_way}
+
+
+def _label(source: GraphLike) -> str:
+    return str(source) if isinstance(source, str | os.PathLike) else "the model"
 
 
 def _copy_tree(node: Any, key: Any = None) -> Any:

@@ -1,13 +1,17 @@
-"""The settings of the C++ engine."""
+"""Models and settings as the C++ engine takes them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
+from driftfit import _sfs
+from driftfit.data.cells import Cells
 from driftfit.errors import InputError
-
-if TYPE_CHECKING:
-    from driftfit import _sfs
+from driftfit.model.demography import Quantity
+from driftfit.model.epoch import Epoch
+from driftfit.model.model import Model
+from driftfit.model.samples import Sample
 
 
 @dataclass(frozen=True)
@@ -25,9 +29,58 @@ class EngineOptions:
         if self.threads < 0:
             raise InputError(f"threads must not be negative, not {self.threads}")
 
-    def native(self) -> "_sfs.Options":
-        from driftfit import _sfs
+    def native(self) -> _sfs.Options:
+        return _sfs.Options(**vars(self))
 
-        return _sfs.Options(
-            tolerance=self.tolerance, memory=self.memory, threads=self.threads, device=self.device
+
+def native_model(
+    model: Model, samples: Sequence[Sample], parameter_count: int
+) -> tuple[_sfs.Demography, list[_sfs.Sample]]:
+    """The engine numbers its demes, and counts time in generations."""
+    demography, unit = model.demography, model.demography.generation_time
+    index = {name: position for position, name in enumerate(demography.demes)}
+
+    def time(number: Quantity | float | None) -> Any:
+        return None if number is None else native_quantity(Quantity.of(number), unit)
+
+    demes = [
+        _sfs.Deme(
+            deme.name,
+            [_epoch(epoch, unit) for epoch in deme.epochs],
+            time(deme.start_time),
+            [index[name] for name in deme.ancestors],
+            [*map(native_quantity, deme.proportions)],
         )
+        for deme in demography.demes.values()
+    ]
+    pulses = [
+        _sfs.Pulse(
+            [index[name] for name in sources],
+            index[dest],
+            time(when),
+            [*map(native_quantity, shares)],
+        )
+        for sources, dest, when, shares in demography.pulses
+    ]
+    migrations = [
+        _sfs.Migration(index[source], index[dest], native_quantity(rate), time(start), time(end))
+        for source, dest, rate, start, end in demography.migrations
+    ]
+    taken = [_sfs.Sample(index[s.deme], time(s.time)) for s in samples]
+    return _sfs.Demography(demes, pulses, migrations, parameter_count), taken
+
+
+def native_expectation(
+    model: Model, samples: Sequence[Sample], cells: Cells, options: EngineOptions
+) -> _sfs.Expectation:
+    native = native_model(model, samples, len(model.parameters))
+    return _sfs.Expectation(*native, _sfs.Cells(*cells), options.native())
+
+
+def native_quantity(number: Quantity, unit: float = 1.0) -> _sfs.Quantity:
+    return _sfs.Quantity(number.constant / unit, [(i, w / unit) for i, w in number.terms])
+
+
+def _epoch(epoch: Epoch[Quantity], unit: float) -> _sfs.Epoch:
+    start_size, end_size = native_quantity(epoch.start_size), native_quantity(epoch.end_size)
+    return _sfs.Epoch(native_quantity(epoch.end_time, unit), start_size, end_size, epoch.linear)

@@ -1,6 +1,7 @@
 """The spectrum that a model predicts."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +11,9 @@ from driftfit.data.cells import Cells
 from driftfit.data.spectrum import MAX_DENSE_CELLS
 from driftfit.errors import InputError, LimitError
 from driftfit.model.document import GraphLike
-from driftfit.model.engine import EngineOptions
+from driftfit.model.engine import EngineOptions, native_expectation
 from driftfit.model.model import Model, Values, to_vector
-from driftfit.model.samples import SampleSizes, native_samples, parse_samples
+from driftfit.model.samples import SampleSizes, parse_samples
 
 
 class Expectation:
@@ -32,8 +33,6 @@ class Expectation:
         threads: int = 0,
         device: str | None = None,
     ) -> None:
-        from driftfit import _sfs
-
         self.model = model if isinstance(model, Model) else Model(model, {"parameters": []})
         self.samples = parse_samples(self.model, samples)
         sizes = [sample.size for sample in self.samples]
@@ -41,11 +40,12 @@ class Expectation:
         self.shape = tuple(n + 1 for n in sizes) if configs is None else (len(cells.derived),)
         self.rows = np.flatnonzero(cells.polymorphic)
         axes = [axis for axis, size in enumerate(sizes) if size]
-        self.native = _sfs.Expectation(
-            self.model.demography.native(len(self.model.parameters)),
-            native_samples(self.model.demography, [self.samples[axis] for axis in axes]),
-            _sfs.Cells(*cells.take(self.rows).on_axes(axes)),
-            EngineOptions(tolerance, memory, threads, device).native(),
+        taken, options = (
+            [self.samples[a] for a in axes],
+            EngineOptions(tolerance, memory, threads, device),
+        )
+        self.native = native_expectation(
+            self.model, taken, cells.take(self.rows).on_axes(axes), options
         )
 
     def values(self, values: Values | None = None) -> Floats:
@@ -67,24 +67,16 @@ class Expectation:
 
 
 def expected_sfs(
-    graph: GraphLike | Model,
-    samples: SampleSizes,
-    configs: ArrayLike | None = None,
-    *,
-    tolerance: float | None = None,
-    memory: float | None = None,
-    threads: int = 0,
-    device: str | None = None,
+    graph: GraphLike | Model, samples: SampleSizes, configs: ArrayLike | None = None, **options: Any
 ) -> Floats:
     """Expected branch lengths in generations; times mutation rate and length, expected counts.
 
     `samples` gives the chromosomes on each axis: `{"YRI": 20, ("CEU", 500): 4}` takes 20 at YRI's
     end time and 4 from CEU at time 500. The result has a value for each row of derived counts in
-    `configs`, or else is the dense array. Monomorphic cells are 0.
+    `configs`, or else is the dense array. Monomorphic cells are 0. The options are those of
+    `Expectation`: tolerance, memory, threads and device.
     """
-    return Expectation(
-        graph, samples, configs, tolerance=tolerance, memory=memory, threads=threads, device=device
-    ).values()
+    return Expectation(graph, samples, configs, **options).values()
 
 
 def _all_cells(sizes: list[int]) -> Cells:

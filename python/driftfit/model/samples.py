@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from driftfit.data.axes import axis_name, parse_axis_name
 from driftfit.data.spectrum import TIME_UNITS, Spectrum
@@ -12,9 +12,6 @@ from driftfit.errors import InputError
 from driftfit.model.demography import Demography, Quantity
 from driftfit.model.model import Model
 from driftfit.wording import not_among
-
-if TYPE_CHECKING:
-    from driftfit import _sfs
 
 # Keys are "CEU", or with a time ("CEU", 500), "CEU@500" or moments' "CEU_sampled_500_0".
 SampleSizes = Mapping[Any, int]
@@ -82,16 +79,6 @@ def samples_of(model: Model, data: Spectrum) -> tuple[Sample, ...]:
             )
         samples.append(_checked(model, deme, size, time))
     return tuple(samples)
-
-
-def native_samples(demography: Demography, samples: Sequence[Sample]) -> list["_sfs.Sample"]:
-    from driftfit import _sfs
-
-    names, unit = list(demography.demes), demography.generation_time
-    return [
-        _sfs.Sample(names.index(s.deme), None if s.time is None else Quantity(s.time).native(unit))
-        for s in samples
-    ]
 
 
 def _deme_and_time(model: Model, key: Any) -> tuple[str, float | None]:

@@ -83,7 +83,7 @@ def _provenance(fit: FitResult) -> str:
         "seed": fit.seed,
         "mutation rate": like.mutation_rate,
         "sequence length": like.sequence_length,
-        "misidentification": like.misidentification_at(fit.x) or None,
+        **{name: number(fit.x) or None for name, number in like.observation_quantities.items()},
         "tolerance": like.options.tolerance,
     }
     facts |= {name: f"{value:.12g}" for name, value in settings.items() if value is not None}

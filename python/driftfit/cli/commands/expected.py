@@ -36,6 +36,7 @@ def run(args: argparse.Namespace) -> int:
     from driftfit.data.cells import Cells
     from driftfit.data.writing import output_suffix
     from driftfit.model.samples import samples_of, time_units_of
+    from driftfit.observation.model import ObservationModel
 
     model_options.check_outputs([args.output], overwrite=args.force)
     if args.output:
@@ -47,25 +48,26 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("give either --samples or --cells")
     if args.cells is None:
         expectation = driftfit.Expectation(model, model_options.sample_sizes(args), **options)
-        cells, fold = Cells.grid([sample.size for sample in expectation.samples]), args.fold
+        cells = Cells.grid([sample.size for sample in expectation.samples])
+        observation = ObservationModel(args.fold)
     else:
         data = driftfit.read_sfs(args.cells)
         if data.called is not None:
             raise InputError(f"{args.cells}: has missing calls; project it first")
-        cells, fold = data.cells, args.fold or data.folded
-        if fold:
-            cells = Cells.join([cells, cells.mirrored()]).distinct()[0]
+        observation = ObservationModel(args.fold or data.folded)
+        cells = observation.sources(data.cells)
         sizes = {sample.name: sample.size for sample in samples_of(model, data)}
         expectation = driftfit.Expectation(model, sizes, cells.derived, **options)
     if args.plan:
         print(expectation.plan())
         return 0
+    cells, values = observation.apply(cells, expectation.values().ravel() * scale)
     spectrum = driftfit.Spectrum(
         [sample.name for sample in expectation.samples],
         [sample.size for sample in expectation.samples],
         cells.derived,
-        expectation.values().ravel() * scale,
-        folded=fold,
+        values,
+        folded=observation.folded,
         time_units=time_units_of(model, expectation.samples),
         sequence_length=args.sequence_length,
     )

@@ -43,7 +43,7 @@ def marginal(
     if len(axes) > 1:
         sizes = np.minimum(sizes, _MOST_IN_A_PAIR)
     grid = Cells.grid(sizes.tolist())
-    shown = grid.polymorphic & (grid.fold_side <= 0 if data.folded else True)
+    shown = fit.observation_model.can_show(grid)
     rate = prediction.sites_per_length[np.all(prediction.called[:, axes] >= sizes, axis=1)].sum()
     unmasked = np.zeros(len(shown))
     unmasked[shown] = rate * branch_lengths(fit, grid.take(shown), axes)

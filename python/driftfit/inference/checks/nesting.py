@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from driftfit.arrays import Floats
-from driftfit.inference.likelihood import MISIDENTIFICATION
 from driftfit.inference.maximum.held import UNSEEN
 from driftfit.inference.results.fit_result import FitResult
 from driftfit.model.demography import Quantity
@@ -98,34 +97,25 @@ def _numbers(fit: FitResult) -> dict[_Key, Floats]:
     """Each number that matters, as weights on the scaled free parameters, and a constant last."""
     demography, x, names = fit.model.demography, fit.x, fit.likelihood.names
     found: dict[_Key, Quantity] = {_ROOT_SIZE: demography.root_size}
-    found["proportion", MISIDENTIFICATION] = (
-        Quantity.parameter(len(x) - 1)
-        if fit.likelihood.fit_misidentification
-        else Quantity(fit.likelihood.misidentification)
-    )
+    found |= {("proportion", k): q for k, q in fit.likelihood.observation_quantities.items()}
     for axis, sample in enumerate(fit.likelihood.samples):
         found["time", "sample", axis] = sample.when(demography)
     for deme in demography.demes.values():
-        for ancestor, share in zip(deme.ancestors, deme.proportions, strict=True):
-            found["proportion", ancestor, deme.name] = share
         for j, epoch in enumerate(deme.epochs):
             found["time", deme.name, j] = epoch.start_time
             found["size", deme.name, j, "start"] = epoch.start_size
             found["size", deme.name, j, "end"] = epoch.end_size
             if epoch.start_size != epoch.end_size:
                 found["shape", deme.name, j] = Quantity(float(epoch.linear))
-    flows = [
-        ("proportion", source, pulse.dest, share, (pulse.time,))
-        for pulse in demography.pulses
-        for source, share in zip(pulse.sources, pulse.proportions, strict=True)
-    ] + [("rate", m.source, m.dest, m.rate, demography.window(m, x)) for m in demography.migrations]
     repeats: Counter[_Key] = Counter()
-    for kind, source, dest, flow, times in sorted(flows, key=lambda entry: -entry[4][0](x)):
-        pair = kind, source, dest
-        repeats[pair] += 1
-        if flow(x) or any(names[index] not in fit.held for index, _ in flow.terms):
-            found[*pair, repeats[pair]] = flow
-            found |= {("time", *pair, repeats[pair], k): time for k, time in enumerate(times)}
+    for flow in sorted(demography.flows(x), key=lambda flow: -flow.start_time(x)):
+        kind = "rate" if flow.kind == "migration" else "proportion"
+        for source, share in zip(flow.sources, flow.shares, strict=True):
+            repeats[pair := (flow.kind, source, flow.dest)] += 1
+            if share(x) or any(names[index] not in fit.held for index, _ in share.terms):
+                found[kind, *pair, repeats[pair]] = share
+                found["time", *pair, repeats[pair], "start"] = flow.start_time
+                found["time", *pair, repeats[pair], "end"] = flow.end_time
 
     free, scales = fit.space.free, fit.space.scales(x)
     rows = {}

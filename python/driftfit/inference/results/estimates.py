@@ -16,6 +16,7 @@ from driftfit.inference.maximum.objective import Climb
 from driftfit.inference.maximum.space import SearchSpace
 from driftfit.model.model import Model
 from driftfit.model.parameters import unit_of
+from driftfit.observation.model import ObservationModel
 
 AGREEMENT = 0.1  # starts that end this close to the best log-likelihood agree with it
 
@@ -71,8 +72,12 @@ class Estimates:
 
     @property
     def model_params(self) -> dict[str, float]:
-        """`params` without misidentification, which is no part of the graph."""
+        """`params` without those of the observation model, which are no part of the graph."""
         return dict(zip(self.model.names, self.x.tolist(), strict=False))
+
+    @property
+    def observation_model(self) -> ObservationModel:
+        return self.likelihood.observation_model.at(self.params)
 
     @cached_property
     def graph(self) -> demes.Graph:

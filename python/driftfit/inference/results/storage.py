@@ -22,19 +22,19 @@ from driftfit.model.model import Model
 VERSION = 1
 _FORMAT = "driftfit fit"
 _INDEX = "fit.json"
-_SETTINGS = ("mutation_rate", "sequence_length", "misidentification", "fit_misidentification")
+_NOT_SAVED = ("folded", "threads", "device")  # the data has the first; the others change no result
 _PLAIN_FIELDS = ("held", "standard_errors", "interval_methods", "level", "seed", "provenance")
 
 
 def write_fit(fit: Estimates, path: PathLike) -> None:
     like = fit.likelihood
-    settings = {name: getattr(like, name) for name in _SETTINGS}
+    settings = {"mutation_rate": like.mutation_rate, "sequence_length": like.sequence_length}
+    settings |= vars(like.observation_model) | vars(like.options)
     index = {
         "format": _FORMAT,
         "version": VERSION,
         "model": fit.model.to_dict(),
-        "likelihood": settings
-        | {"tolerance": like.options.tolerance, "memory": like.options.memory},
+        "likelihood": {k: v for k, v in settings.items() if k not in _NOT_SAVED},
         "starts": [asdict(start) for start in fit.starts],
         "curvature": asdict(fit.curvature) if fit.curvature else None,
         "intervals": fit.intervals,

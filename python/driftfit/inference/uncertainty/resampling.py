@@ -11,7 +11,7 @@ import numpy as np
 
 from driftfit.arrays import Flags, Floats
 from driftfit.data.cells import Cells
-from driftfit.data.spectrum import Observations, Spectrum
+from driftfit.data.spectrum import Observations
 from driftfit.errors import InputError, LimitError
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.curvature import Replicates, block_shares, replicates_of
@@ -20,6 +20,8 @@ from driftfit.inference.maximum.space import SearchSpace
 from driftfit.inference.prediction import Prediction
 from driftfit.inference.results.fit_result import FitResult
 from driftfit.jobs import Arrays, Jobs
+from driftfit.model.simulation import simulate
+from driftfit.observation.model import ObservationModel
 
 _MAX_DRAWN_CELLS = 5_000_000
 _CHROMOSOME = 0.05  # Morgans; simulation time grows with the square of this
@@ -132,12 +134,10 @@ def _from_data(data: Replicates) -> tuple[str, _Sampler, Any]:
 def _from_model(fit: FitResult, recombination_rate: float | None) -> tuple[str, _Sampler, Any]:
     like = fit.likelihood
     if recombination_rate is not None:
-        wrong = like.misidentification_at(fit.x)
-        sampler = partial(_simulated_genome, fit.graph, recombination_rate, wrong)
+        sampler = partial(_simulated_genome, fit.graph, recombination_rate, fit.observation_model)
         return "simulated genomes", sampler, (recombination_rate, like.sequence_length)
     cells, masked = Cells.grid(like.data.sizes), like.data.masked
-    kept = cells.polymorphic & (masked.locate(cells) < 0)
-    cells = cells.take(kept & (cells.fold_side <= 0) if like.data.folded else kept)
+    cells = cells.take(fit.observation_model.can_show(cells) & (masked.locate(cells) < 0))
     expected = Observations(cells, Prediction(fit).counts(cells), masked)
     return "parametric bootstrap", partial(_drawn_sites, expected), None
 
@@ -170,13 +170,11 @@ def _drawn_sites(
 def _simulated_genome(
     graph: demes.Graph,
     recombination_rate: float,
-    misidentification: float,
+    observation_model: ObservationModel,
     like: Likelihood,
     _: int,
     rng: np.random.Generator,
 ) -> Likelihood:
-    from driftfit.model.simulation import simulate
-
     length = like.sequence_length or 0
     spectrum = simulate(
         graph,
@@ -187,13 +185,5 @@ def _simulated_genome(
         recombination_rate=recombination_rate,
         seed=int(rng.integers(2**31)),
     )
-    flipped = rng.binomial(spectrum.counts.astype(int), misidentification)
-    data = Spectrum(
-        None,
-        spectrum.sizes,
-        np.concatenate([spectrum.configs, spectrum.cells.mirrored().derived]),
-        np.concatenate([spectrum.counts - flipped, flipped]),
-        folded=like.data.folded,
-        masked=like.data.masked,
-    )
+    data = observation_model.draw(spectrum, rng).replace(masked=like.data.masked)
     return like.variant(observations=data.observations())

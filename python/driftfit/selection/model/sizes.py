@@ -1,44 +1,23 @@
 """Population size through time, from a deme and its ancestors."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from driftfit.data.text import listed, suggestion
 from driftfit.errors import InputError, ModelError
+from driftfit.model.epoch import Epoch
 from driftfit.selection.data.series import Design
 
 if TYPE_CHECKING:
     from driftfit.model.document import GraphLike
 
 
-class Epoch(NamedTuple):
-    """Times are generations ago, so start_time > end_time."""
-
-    start_time: float
-    end_time: float
-    start_size: float
-    end_size: float
-    linear: bool = False  # else exponential
-
-    def size(self, time: float) -> float:
-        if self.start_size == self.end_size:
-            return self.end_size
-        back = (time - self.end_time) / (self.start_time - self.end_time)
-        if self.linear:
-            return self.end_size + back * (self.start_size - self.end_size)
-        return float(self.end_size * (self.start_size / self.end_size) ** back)
-
-    def drift(self, older: float, younger: float) -> float:
-        """The integral of 1 / (2 N) over the part of the epoch between these times."""
-        older, younger = min(older, self.start_time), max(younger, self.end_time)
-        if older <= younger:
-            return 0.0
-        first, last = self.size(older), self.size(younger)
-        change = math.log(first / last)
-        mean = last * (math.expm1(change) / change if change else 1)  # the logarithmic mean
-        return (older - younger) / 2 * (1 / mean if self.linear else mean / first / last)
+_INFLOWS = {
+    "migration": "gets migrants from",
+    "pulse": "gets a pulse from",
+    "founding": "is founded by admixture of",
+}
 
 
 class Inflow(NamedTuple):
@@ -51,7 +30,7 @@ class Inflow(NamedTuple):
 class SizeHistory:
     """Adjoining epochs, oldest first. Pass one as `Ne`."""
 
-    epochs: tuple[Epoch, ...]
+    epochs: tuple[Epoch[float], ...]  # in generations
     inflows: tuple[Inflow, ...] = ()  # of migrants, which the model leaves out
     generation_time: float | None = None  # in years, if the demes model is
 
@@ -104,56 +83,45 @@ def deme_history(
     Using it for a period in which that line receives migrants is an error, unless
     `ignore_migration`. An admixed deme is then followed into its largest ancestor.
     """
-    import demes
+    from driftfit.model.demography import Demography, Quantity
+    from driftfit.model.document import parse_document
 
-    from driftfit.model.document import read_yaml, resolve_graph
-
-    if isinstance(graph, demes.Graph):
-        written = graph
-    elif isinstance(graph, Mapping):
-        written = resolve_graph(dict(graph), "the model")
-    else:
-        written = resolve_graph(read_yaml(graph), str(graph))
-    model = written.in_generations()
-    names = [each.name for each in model.demes]
+    document, resolved = parse_document(graph)
+    model = Demography(document, {})
+    names = list(model.demes)
     if deme is None and len(names) > 1:
         raise InputError(f"the model has the demes {listed(names)}; name the one that was sampled")
     if deme is not None and deme not in names:
         raise InputError(f"no deme is named {deme!r}{suggestion(deme, names)}: {listed(names)}")
 
-    epochs: list[Epoch] = []
+    def ago(time: Quantity) -> float:
+        return time.constant / model.generation_time
+
+    epochs: list[Epoch[float]] = []
     inflows: list[Inflow] = []
-    current = model[deme or names[0]]
-    until = current.end_time
+    current = model.demes[deme or names[0]]
+    until = ago(current.end_time)
     while True:
         name = current.name
-        for each in reversed(current.epochs):
-            linear = each.size_function == "linear"
-            epoch = Epoch(each.start_time, each.end_time, each.start_size, each.end_size, linear)
-            if epoch.start_time > until:
-                if each.selfing_rate or each.cloning_rate:
-                    raise ModelError(
-                        f"deme {name} has selfing or cloning, which driftfit cannot model"
-                    )
-                end = max(until, epoch.end_time)
-                epochs.append(epoch._replace(end_time=end, end_size=epoch.size(end)))
-        inflows += [
-            Inflow(m.start_time, max(m.end_time, until), f"{name} gets migrants from {m.source}")
-            for m in model.migrations
-            if m.dest == name and m.rate > 0 and m.start_time > until
-        ]
-        inflows += [
-            Inflow(p.time, p.time, f"{name} gets a pulse from {' and '.join(p.sources)}")
-            for p in model.pulses
-            if p.dest == name and p.time > until
-        ]
+        for each, written in zip(current.epochs[::-1], resolved[name].epochs[::-1], strict=True):
+            if ago(each.start_time) <= until:
+                continue
+            if written.selfing_rate or written.cloning_rate:
+                raise ModelError(f"deme {name} has selfing or cloning, which driftfit cannot model")
+            sizes = each.start_size.constant, each.end_size.constant
+            epoch = Epoch(ago(each.start_time), ago(each.end_time), *sizes, each.linear)
+            end = max(until, epoch.end_time)
+            epochs.append(epoch._replace(end_time=end, end_size=epoch.size(end)))
+        for kind, sources, dest, shares, start, stop in model.flows(()):
+            mixes = len(sources) > 1 if kind == "founding" else shares[0].constant > 0
+            if dest == name and ago(start) > until and mixes:
+                description = f"{name} {_INFLOWS[kind]} {' and '.join(sources)}"
+                inflows.append(Inflow(ago(start), max(ago(stop), until), description))
         if not current.ancestors:
             break
-        until = current.start_time
-        if len(current.ancestors) > 1:
-            sources = " and ".join(current.ancestors)
-            inflows.append(Inflow(until, until, f"{name} is founded by admixture of {sources}"))
-        current = model[max(zip(current.proportions, current.ancestors, strict=True))[1]]
+        parts = [round(share.constant, 12) for share in current.proportions]  # ties are ties
+        until = ago(current.start_time)
+        current = model.demes[max(zip(parts, current.ancestors, strict=True))[1]]
 
-    years = written.generation_time if written.time_units == "years" else None
+    years = model.generation_time if document["time_units"] == "years" else None
     return SizeHistory(tuple(reversed(epochs)), () if ignore_migration else tuple(inflows), years)

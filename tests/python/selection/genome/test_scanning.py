@@ -6,10 +6,11 @@ import pytest
 
 from driftfit import selection
 from driftfit.errors import InputError
+from driftfit.model.epoch import Epoch
 from driftfit.selection import Series, loglik, scan, simulate
 from driftfit.selection.genome import scanning
 from driftfit.selection.model.scanner import ScanModel
-from driftfit.selection.model.sizes import Epoch, SizeHistory
+from driftfit.selection.model.sizes import SizeHistory
 
 SMALL = {"generation": [0, 15, 37, 59], "n": 30, "Ne": 250}
 GROWING = SizeHistory((Epoch(np.inf, 90, 2000, 2000), Epoch(90, 0, 100, 3000)))

@@ -3,8 +3,9 @@ import pytest
 from scipy import stats
 
 from driftfit.errors import InputError, ModelError
+from driftfit.model.epoch import Epoch
 from driftfit.selection import Series, loglik, simulate
-from driftfit.selection.model.sizes import Epoch, SizeHistory
+from driftfit.selection.model.sizes import SizeHistory
 
 SHRINKING = SizeHistory((Epoch(np.inf, 60, 900, 900), Epoch(60, 0, 900, 80)))
 

@@ -1,0 +1,1 @@
+"""From the true cells of a spectrum to those that are observed."""

@@ -1,5 +1,6 @@
 import json
 import zipfile
+from pathlib import Path
 
 import demes
 import pytest
@@ -16,6 +17,22 @@ def test_a_saved_fit_loads_again_with_its_data(example_fit, tmp_path):
     assert loaded.likelihood.value(loaded.params) == example_fit.loglik
     first, second = (driftfit.bootstrap(fit, 2).logliks for fit in (loaded, example_fit))
     assert first.tolist() == second.tolist()
+
+
+def test_a_fit_saved_in_version_1_opens_with_its_numbers():
+    """Release 0.1.0 fitted "migration+symmetric" to the example, projected to 4 and 4."""
+    fit = driftfit.load_fit(Path(__file__).with_name("version_1.fit"))
+    assert str(fit) + "\n" == Path(__file__).with_name("version_1.txt").read_text()
+    assert fit.likelihood.value(fit.params) == pytest.approx(fit.loglik, abs=1e-6)
+    assert fit.graph["North"].epochs[0].start_size == fit.params["N_North"]
+    assert driftfit.with_intervals(fit).standard_errors == pytest.approx(fit.standard_errors)
+
+
+def test_saving_again_writes_the_same_index(tmp_path):
+    old = Path(__file__).with_name("version_1.fit")
+    driftfit.load_fit(old).save(tmp_path / "new.fit")
+    with zipfile.ZipFile(old) as first, zipfile.ZipFile(tmp_path / "new.fit") as second:
+        assert first.read("fit.json") == second.read("fit.json")
 
 
 def test_bootstraps_are_saved_too(split_fit, tmp_path):

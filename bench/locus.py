@@ -49,7 +49,7 @@ def likelihoods():
     ]
     header = ["method", "log-likelihood", "time", "speed-up"]
     print_table(f"One ASIP likelihood (target: {SPEED_UP} times faster)", header, rows)
-    import scipy.optimize  # noqa: F401  (or the fit would pay for it)
+    import scipy.special  # noqa: F401  (or the fit would pay for it)
 
     fit = cpu_seconds(lambda: selection.fit(series, h=0, age="fit"))
     print(f"\nThe fit of s, age and Ne, with intervals: {duration(fit)}")

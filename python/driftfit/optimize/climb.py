@@ -83,9 +83,8 @@ class _Climber:
             logliks.append(self.loglik)
             promised = self._promised_gain(self._constraints.allowed)
             crawling = len(logliks) > 10 and self.loglik - logliks[-11] < 10 * _DONE
-            if promised < negligible(self.loglik, self.curvature) or (
-                crawling and promised < _NEARLY_DONE
-            ):
+            done = negligible(self.loglik, self.curvature)
+            if promised < done or (crawling and promised < _NEARLY_DONE):
                 break
             if self.iterations >= max_iterations:
                 return f"it was still climbing after {max_iterations} iterations"

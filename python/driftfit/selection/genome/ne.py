@@ -7,9 +7,8 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-from driftfit.arrays import Flags, Floats
+from driftfit.arrays import Flags, Floats, SampleCounts
 from driftfit.errors import InputError
 from driftfit.optimize.climb import maximise
 from driftfit.optimize.constraints import Constraints
@@ -18,7 +17,7 @@ from driftfit.selection.data.series import ABSENT, Series
 from driftfit.selection.model.scanner import ScanModel
 from driftfit.selection.model.sizes import SizeHistory
 
-_Counts = NDArray[np.int32]
+_Loci = tuple[SampleCounts, SampleCounts, Flags]  # sizes, derived copies, and which are early
 _EARLY_CHROMOSOMES = 20
 _LEAST_FREQUENCY = 0.15
 _OUTLYING_RATIO = 12.0  # one neutral locus in 2,000
@@ -54,13 +53,13 @@ def genome_wide_ne(sample: Series, threads: int) -> float:
 
     # Selected loci look like drift. Dropping them raises Ne, which can expose more of them.
     kept = np.ones(len(sizes), dtype=bool)
-    ne = _maximise(model, sizes, derived, early, threads, 1000.0)
+    ne = _maximise(model, (sizes, derived, early), threads, 1000.0)
     for _ in range(6):
         scanner = replace(model, history=SizeHistory.of(ne)).scanner()
         before, kept = kept, scanner.likelihood_ratios(sizes, derived, 0, threads) < _OUTLYING_RATIO
         if abs(before.sum() - kept.sum()) <= len(kept) / 2000 or kept.mean() < 0.5:
             break
-        ne = _maximise(model, sizes[kept], derived[kept], early[kept], threads, ne)
+        ne = _maximise(model, (sizes[kept], derived[kept], early[kept]), threads, ne)
     if ne > _LARGEST / 2:
         warnings.warn(
             f"the loci show no drift beyond sampling noise; Ne is taken as {ne:g}", stacklevel=2
@@ -97,10 +96,9 @@ class _LaterSamples:
         return Derivatives(self.value(u), np.array([slope]), information)
 
 
-def _maximise(
-    model: ScanModel, sizes: _Counts, derived: _Counts, early: Flags, threads: int, guess: float
-) -> float:
+def _maximise(model: ScanModel, loci: _Loci, threads: int, guess: float) -> float:
     """Climb until the top is near, then take that of the parabola."""
+    sizes, derived, early = loci
     early_sizes, early_derived = np.where(early, sizes, ABSENT), np.where(early, derived, 0)
 
     def logliks(log_ne: float) -> Floats:
@@ -113,4 +111,4 @@ def _maximise(
     slope, bend = objective.parabola(u)
     if abs(slope) >= bend * 2 * _SPACING:  # it is still rising, towards a limit
         return _LARGEST if u[0] > math.log(1000) else _SMALLEST
-    return float(f"{math.exp(u[0] + slope / bend):.4g}")
+    return float(f"{min(math.exp(u[0] + slope / bend), _LARGEST):.4g}")

@@ -34,6 +34,14 @@ def test_interval_ends_lie_on_the_profile(series_of, rising):
     assert found.p == pytest.approx(math.erfc(math.sqrt(found.loglik - neutral.loglik)))
 
 
+def test_an_interval_holds_a_second_ridge(series_of):
+    """The top lies where there is no drift, but a small population allows a larger s."""
+    copies = [14, 9, 12, 16, 15, 17, 16, 19, 19, 19, 19]
+    series = series_of([(300 - 30 * i, 20, derived) for i, derived in enumerate(copies)])
+    low, high = (fit(series, s=end, intervals=False) for end in fit(series).intervals["s"])
+    assert low.loglik == pytest.approx(high.loglik, abs=0.02)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_no_point_of_a_grid_beats_the_maximum(seed):
     """Samples older than the first copy cut the likelihood in age into pieces."""

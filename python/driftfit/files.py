@@ -1,8 +1,9 @@
 """Writing results so that a failure never leaves half a file."""
 
+import csv
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -34,3 +35,9 @@ def atomic_output(path: PathLike) -> Iterator[Path]:
         scratch = Path(folder, target.name)
         yield scratch
         scratch.replace(target)
+
+
+def write_rows(path: PathLike, rows: Iterable[Iterable[object]]) -> None:
+    """As tab-separated text."""
+    with atomic_output(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter="\t", lineterminator="\n").writerows(rows)

@@ -5,7 +5,7 @@ import io
 import json
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import (
     FIRST_COMPLETED,
     CancelledError,
@@ -48,6 +48,10 @@ class Jobs:
     progress: bool = False
     threads: int = 0
 
+    def __post_init__(self) -> None:
+        if self.threads < 0:
+            raise InputError(f"threads must not be negative, not {self.threads}")
+
     def threads_per_piece(self, pieces: int) -> int:
         """The cores that one of so many pieces may use without crowding the others."""
         if self.executor is not None:
@@ -72,25 +76,18 @@ class Jobs:
         results = record.read(len(pieces)) if record else {}
         waiting = [index for index in range(len(pieces)) if index not in results]
         with ExitStack() as stack:
-            bar = None
+            finished: Iterable[Any] = self._finished(function, pieces, waiting, stack)
             if self.progress:
                 from tqdm import tqdm
 
-                bar = stack.enter_context(
-                    tqdm(
-                        desc=name,
-                        total=len(pieces),
-                        initial=len(results),
-                        leave=False,
-                        disable=None,
-                    )
+                bar = tqdm(
+                    finished, name, len(pieces), leave=False, initial=len(results), disable=None
                 )
-            for index, result in self._finished(function, pieces, waiting, stack):
+                finished = stack.enter_context(bar)
+            for index, result in finished:
                 results[index] = {key: np.asarray(value) for key, value in result.items()}
                 if record:
                     record.write(index, results[index])
-                if bar is not None:
-                    bar.update()
         return [results[index] for index in range(len(pieces))]
 
     def _finished(

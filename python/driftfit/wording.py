@@ -1,5 +1,6 @@
 """Numbers, tables and lists of choices, as users read them."""
 
+import math
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -16,6 +17,11 @@ def not_among(word: Any, choices: Collection[Any], what: str) -> str:
 def number(value: float, digits: int = 5) -> str:
     """Whole numbers in full, as sizes and times are read that way."""
     return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e10 else f"{value:.{digits}g}"
+
+
+def finite(value: float) -> float | None:
+    """JSON has no infinity."""
+    return value if math.isfinite(value) else None
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:

@@ -5,10 +5,10 @@ import dataclasses
 import re
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from driftfit.data import Spectrum
+import driftfit
+from driftfit.cli.parsing import list_of, number_or, pairs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--popmap", metavar="FILE", help="sample and population; optionally ploidy and age")
     add(
         "--populations",
-        type=_names,
+        type=list_of(str),
         metavar="A,B",
         help="the axes to keep, in order; or names for a file that has none",
     )
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--sequence-length",
-        type=_length,
+        type=number_or("total"),
         metavar="L",
         help="sites surveyed, before any SNP is dropped; or 'total', the sum of a spectrum's cells",
     )
@@ -89,7 +89,7 @@ def add_site_arguments(parser: argparse.ArgumentParser) -> None:
         help="chromosomes that a site needs in each population",
     )
     add("--callable", dest="callable_bed", metavar="BED", help="the regions that were surveyed")
-    add("--exclude-chromosomes", type=_names, metavar="X,Y", help="leave these out")
+    add("--exclude-chromosomes", type=list_of(str), metavar="X,Y", help="leave these out")
 
 
 def site_options(args: argparse.Namespace) -> dict[str, Any]:
@@ -99,17 +99,16 @@ def site_options(args: argparse.Namespace) -> dict[str, Any]:
     return _given(args, SiteOptions)
 
 
-def load(args: argparse.Namespace, paths: Sequence[str], **overrides: Any) -> "Spectrum":
-    from driftfit.data import read_data
+def load(args: argparse.Namespace, paths: Sequence[str], **overrides: Any) -> "driftfit.Spectrum":
     from driftfit.data.masks import parse_rule
     from driftfit.data.options import ReadOptions
 
     for rule in args.mask or ():  # now, and not after a long read
         parse_rule(rule)
-    return read_data(paths, **({"progress": True} | _given(args, ReadOptions) | overrides))
+    return driftfit.read_data(paths, **({"progress": True} | _given(args, ReadOptions) | overrides))
 
 
-def warn_if_filtered(spectrum: "Spectrum") -> None:
+def warn_if_filtered(spectrum: "driftfit.Spectrum") -> None:
     """A cut on allele frequency is common, and a fit would take it for history."""
     cells, counts, masked = spectrum.observations()
     derived = cells.derived.sum(axis=1)
@@ -128,27 +127,15 @@ def _given(args: argparse.Namespace, options: type[Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
-
-
 def _renaming(text: str) -> dict[str, str]:
-    pairs = [re.fullmatch(r"(.*\S)\s*=\s*(.+)", item) for item in _names(text)]
-    names = {pair[1]: pair[2] for pair in pairs if pair}
-    if len(names) < len(pairs):
-        raise argparse.ArgumentTypeError(f"expected pairs like YRI=AFR,CEU=EUR, not {text!r}")
-    return names
+    return pairs(text, ".+", "expected pairs like YRI=AFR,CEU=EUR, not {text!r}")
 
 
 def _sizes(text: str) -> dict[str, int] | list[int]:
-    items = _names(text)
-    if all(item.isdecimal() for item in items):
-        return [int(item) for item in items]
-    pairs = [re.fullmatch(r"(.*\S)\s*[=:]\s*(\d{1,9})", item) for item in items]
-    sizes = {pair[1]: int(pair[2]) for pair in pairs if pair}
-    if len(sizes) < len(items):
-        raise argparse.ArgumentTypeError(f"expected sizes like YRI=20,CEU=20, not {text!r}")
-    return sizes
+    if all(item.isdecimal() for item in list_of(str)(text)):
+        return list_of(int)(text)
+    sizes = pairs(text, r"\d{1,9}", "expected sizes like YRI=20,CEU=20, not {text!r}", "=:")
+    return {name: int(size) for name, size in sizes.items()}
 
 
 def _whole(text: str) -> int:
@@ -160,10 +147,3 @@ def _whole(text: str) -> int:
 
 def _rows(text: str) -> int | str:
     return text if text == "sum" else _whole(text)
-
-
-def _length(text: str) -> float | str:
-    try:
-        return text if text == "total" else float(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"expected a number or 'total', not {text!r}") from None

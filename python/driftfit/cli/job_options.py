@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from driftfit.errors import InputError
-
 if TYPE_CHECKING:
     from driftfit.jobs import Jobs
 
@@ -25,7 +23,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def connect(args: argparse.Namespace) -> Iterator["Jobs"]:
     from driftfit.jobs import Jobs, dask_executor
 
-    if args.threads < 0:
-        raise InputError(f"--threads must not be negative, not {args.threads}")
     with dask_executor(args.scheduler) as executor:
         yield Jobs(executor, args.checkpoint, not args.quiet, args.threads)

@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import driftfit
+from driftfit.cli.parsing import chosen, number_or, pairs
 from driftfit.errors import InputError
 from driftfit.files import check_output
 
 if TYPE_CHECKING:
-    from driftfit import FitResult, Model, Spectrum
     from driftfit.jobs import Jobs
     from driftfit.model.document import GraphLike
 
@@ -60,7 +61,8 @@ def add_fitting(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--misidentification",
-        default="0",
+        type=number_or("fit"),
+        default=0.0,
         metavar="SHARE|fit",
         help="the share of SNPs whose ancestral allele is wrong, or 'fit'",
     )
@@ -79,13 +81,14 @@ def add_fitting(parser: argparse.ArgumentParser) -> None:
 
 def graph(path: str) -> "GraphLike":
     """A demes file, or the fitted model in a saved fit."""
-    from driftfit.inference.results.fit_result import load_fit
     from driftfit.inference.results.storage import is_saved_fit
 
-    return load_fit(path).graph if is_saved_fit(path) else path
+    return driftfit.load_fit(path).graph if is_saved_fit(path) else path
 
 
-def model(source: str, params: str | None, data: "Spectrum", args: argparse.Namespace) -> "Model":
+def model(
+    source: str, params: str | None, data: "driftfit.Spectrum", args: argparse.Namespace
+) -> "driftfit.Model":
     """The model to fit: a demes file, or a ready-made one."""
     from driftfit.inference.results.storage import is_saved_fit
     from driftfit.model.ready_made import open_model
@@ -102,72 +105,48 @@ def model(source: str, params: str | None, data: "Spectrum", args: argparse.Name
 
 def engine_options(args: argparse.Namespace) -> dict[str, Any]:
     memory = None if args.memory is None else args.memory * 1e9
-    return {
-        "tolerance": args.tolerance,
-        "memory": memory,
-        "threads": args.threads,
-        "device": args.device,
-    }
+    return chosen(args, "tolerance", "threads", "device") | {"memory": memory}
 
 
 def likelihood_options(args: argparse.Namespace) -> dict[str, Any]:
-    fitted = args.misidentification.lower() == "fit"
-    share = 0.01 if fitted else number(args.misidentification, "--misidentification")
+    fitted = args.misidentification == "fit"
+    share = 0.01 if fitted else args.misidentification
     options = {"misidentification": share, "fit_misidentification": fitted}
     return options | {"mutation_rate": args.mutation_rate} | engine_options(args)
 
 
-def fit_options(args: argparse.Namespace, data: "Spectrum", jobs: "Jobs") -> dict[str, Any]:
+def fit_options(
+    args: argparse.Namespace, data: "driftfit.Spectrum", jobs: "Jobs"
+) -> dict[str, Any]:
     """Keyword arguments for `driftfit.fit`."""
-    search = {name: getattr(args, name) for name in ("starts", "spread", "max_iterations", "seed")}
+    search = chosen(args, "starts", "spread", "max_iterations", "seed")
     where = {name: getattr(jobs, name) for name in ("executor", "checkpoint", "progress")}
     bootstraps = [each for path in args.bootstraps or () for each in _replicates(path, args, data)]
     return likelihood_options(args) | search | where | {"bootstraps": bootstraps}
 
 
-def _replicates(path: str, args: argparse.Namespace, data: "Spectrum") -> list["Spectrum"]:
+def _replicates(
+    path: str, args: argparse.Namespace, data: "driftfit.Spectrum"
+) -> list["driftfit.Spectrum"]:
     """The spectra in one file, selected and projected as the data was."""
     from driftfit.data import read_replicates
 
     project = list(data.sizes) if args.project == "auto" else args.project
-    found = read_replicates(
-        path, populations=args.populations, project=project, sizes=args.sizes, rename=args.rename
-    )
+    found = read_replicates(path, project=project, **chosen(args, "populations", "sizes", "rename"))
     try:
         return [data.conform(replicate) for replicate in found]
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def with_command(fit: "FitResult", args: argparse.Namespace) -> "FitResult":
+def with_command(fit: "driftfit.FitResult", args: argparse.Namespace) -> "driftfit.FitResult":
     command = shlex.join(["driftfit", *args.words])
     return replace(fit, provenance=fit.provenance | {"command": command})
 
 
-def assignments(words: Sequence[str], option: str) -> dict[str, str]:
-    """`A=1,B=2 C` as {"A": "1", "B": "2", "C": ""}."""
-    found: dict[str, str] = {}
-    for item in filter(str.strip, ",".join(words).split(",")):
-        name, _, value = (part.strip() for part in item.partition("="))
-        if name in found:
-            raise InputError(f"{option}: {name} is given twice")
-        found[name] = value
-    return found
-
-
 def sample_sizes(args: argparse.Namespace) -> dict[str, int]:
-    sizes = assignments(args.samples, "--samples")
-    for name, size in sizes.items():
-        if not size.isdecimal() or not int(size):
-            raise InputError(f"--samples: give {name} a number of chromosomes, as in {name}=20")
-    return {name: int(size) for name, size in sizes.items()}
-
-
-def number(text: str, option: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise InputError(f"{option}: {text!r} is not a number") from None
+    rule = "--samples: give {name} a number of chromosomes, as in {name}=20"
+    return {name: int(n) for name, n in pairs(",".join(args.samples), r"0*[1-9]\d*", rule).items()}
 
 
 def check_outputs(paths: Sequence[str | None], *, overwrite: bool) -> None:

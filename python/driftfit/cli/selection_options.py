@@ -2,10 +2,10 @@
 
 import argparse
 import re
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from driftfit.cli import data_options
+from driftfit.cli.parsing import chosen, list_of, number_or
 from driftfit.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,7 +42,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     size = parser.add_argument_group("population size")
     either = size.add_mutually_exclusive_group()
     either.add_argument(
-        "--ne", "--Ne", type=number_or_fit, metavar="N", help="in diploids (default: estimate it)"
+        "--ne",
+        "--Ne",
+        type=number_or("fit"),
+        metavar="N",
+        help="in diploids (default: estimate it)",
     )
     either.add_argument("--demes", metavar="FILE", help="take Ne through time from a demes model")
     size.add_argument("--deme", metavar="NAME", help="the deme that was sampled")
@@ -51,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--start",
-        type=lambda word: word if word == "uniform" else number(word),
+        type=number_or("uniform"),
         default="uniform",
         metavar="FREQUENCY",
         help="at the oldest sample (default: uniform)",
@@ -59,21 +63,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--level", type=float, default=0.95, help="of intervals (default: 0.95)")
     parser.add_argument("--seed", type=int, default=0, help="of the simulations behind p-values")
     parser.add_argument("--force", action="store_true", help="overwrite existing files")
-
-
-def list_of(parse: Callable[[str], Any]) -> Callable[[str], list[Any]]:
-    return lambda text: [parse(word.strip()) for word in text.split(",")]
-
-
-def number(word: str) -> float:
-    try:
-        return float(word)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{word!r} is not a number") from None
-
-
-def number_or_fit(word: str) -> float | str:
-    return "fit" if word.lower() == "fit" else number(word)
 
 
 def population_size(args: argparse.Namespace) -> "float | SizeHistory | None":
@@ -94,9 +83,5 @@ def reading_options(args: argparse.Namespace, size: "float | SizeHistory | None"
         raise InputError(
             f"--generation-time is {args.generation_time:g}, but {args.demes} has {years:g}"
         )
-    chosen = {name: getattr(args, name) for name in ("dates", "round_dates", "populations", "pool")}
-    return (
-        data_options.site_options(args)
-        | chosen
-        | {"generation_time": years or args.generation_time}
-    )
+    options = data_options.site_options(args) | {"generation_time": years or args.generation_time}
+    return options | chosen(args, "dates", "round_dates", "populations", "pool")

@@ -150,17 +150,11 @@ def _without_defaults(document: Document) -> Document:
 
 def _simplest_document(graph: demes.Graph) -> Document:
     """The document that a person would have written for a graph, in the graph's order."""
-    document: Document = {"description": graph.description, "time_units": graph.time_units}
-    if graph.time_units != "generations":
-        document["generation_time"] = graph.generation_time
-    document |= {"doi": list(graph.doi), "metadata": copy.deepcopy(graph.metadata)}
+    document = dict(graph.asdict())
+    if graph.time_units == "generations":
+        document.pop("generation_time", None)
     document["demes"] = [_simplest_deme(graph, deme) for deme in graph.demes]
-    document["migrations"] = _simplest_migrations(graph)
-    document["pulses"] = [
-        {"sources": [*p.sources], "dest": p.dest, "time": p.time, "proportions": [*p.proportions]}
-        for p in graph.pulses
-    ]
-    return document
+    return document | {"migrations": _simplest_migrations(graph)}
 
 
 def _simplest_deme(graph: demes.Graph, deme: demes.Deme) -> Document:

@@ -73,25 +73,19 @@ def open_model(
     source: GraphLike,
     data: Spectrum,
     params: PathLike | Mapping[str, Any] | None = None,
-    *,
-    mutation_rate: float | None = None,
-    sequence_length: float | None = None,
-    generation_time: float | None = None,
+    **options: Any,
 ) -> Model:
-    """The model in a file or graph; or, with no such file, the ready-made one of that name."""
+    """The model in a file or graph; or, with no such file, the ready-made one of that name.
+
+    The options are those of `ready_made`.
+    """
     if is_ready_made(source):
-        model = ready_made(
-            str(source),
-            data,
-            mutation_rate=mutation_rate,
-            sequence_length=sequence_length,
-            generation_time=generation_time,
-        )
+        model = ready_made(str(source), data, **options)
         return model if params is None else Model(model.document, params)
     if isinstance(source, str) and not (Path(source).is_file() or {".", "/"} & set(source)):
         raise InputError(f"no such file, and {not_among(source, SCENARIOS, 'ready-made model')}")
     model = Model(source, params)
-    if generation_time not in (None, model.document.get("generation_time")):
+    if options.get("generation_time") not in (None, model.document.get("generation_time")):
         raise InputError(
             f"{source}: only a ready-made model takes a generation time; "
             "in a file, write time_units: years and generation_time"

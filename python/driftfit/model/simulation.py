@@ -12,7 +12,7 @@ from driftfit.data.blocks import MIN_BLOCKS
 from driftfit.data.spectrum import Spectrum
 from driftfit.errors import InputError
 from driftfit.extras import require
-from driftfit.files import PathLike, atomic_output
+from driftfit.files import PathLike, atomic_output, write_rows
 from driftfit.model.document import GraphLike
 from driftfit.model.model import Model
 from driftfit.model.samples import SampleSizes, parse_samples, time_units_of
@@ -132,8 +132,7 @@ class Simulation:
         if self.time_units:
             rows = [["sample", "population", f"{self.time_units}_ago"]]
             rows += [[name, sample.deme, repr(sample.time or 0)] for name, sample, _ in people]
-        with atomic_output(popmap) as scratch:
-            scratch.write_text("".join("\t".join(row) + "\n" for row in rows), "utf-8")
+        write_rows(popmap, rows)
 
     def _vcf_header(self, names: list[str]) -> str:
         lines = [

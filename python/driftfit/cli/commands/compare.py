@@ -7,6 +7,7 @@ import argparse
 import json
 from pathlib import Path
 
+import driftfit
 from driftfit.cli import data_options, job_options, model_options
 from driftfit.errors import InputError
 
@@ -27,7 +28,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import driftfit
     from driftfit.inference.results.storage import is_saved_fit
 
     params = args.params or ["-"] * len(args.models)

@@ -3,6 +3,7 @@
 import argparse
 import time
 
+import driftfit
 from driftfit.cli.model_options import NOT_CONVERGED
 
 
@@ -11,7 +12,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import driftfit
     from driftfit import examples
 
     if args.copy:

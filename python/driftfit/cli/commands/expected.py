@@ -7,6 +7,7 @@ import argparse
 import math
 import sys
 
+import driftfit
 from driftfit.cli import model_options
 from driftfit.errors import InputError
 
@@ -32,7 +33,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     import numpy as np
 
-    import driftfit
     from driftfit.data.cells import Cells
     from driftfit.data.writing import output_suffix
     from driftfit.model.samples import samples_of, time_units_of

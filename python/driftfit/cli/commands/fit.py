@@ -6,7 +6,9 @@ Exits with status 1 if the fit did not converge.
 import argparse
 import json
 
+import driftfit
 from driftfit.cli import data_options, job_options, model_options
+from driftfit.cli.parsing import chosen, number, pairs
 from driftfit.errors import InputError
 
 
@@ -48,13 +50,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import driftfit
     from driftfit.inference.results.summary import parameter_table
     from driftfit.model.ready_made import is_ready_made
 
     model_options.check_outputs([args.output, args.save], overwrite=args.force)
-    fixed = model_options.assignments(args.fix, "--fix")
-    values = {name: model_options.number(text, "--fix") for name, text in fixed.items() if text}
+    fixed = pairs(",".join(args.fix))
+    values = {
+        name: number(text, "--fix: {!r} is not a number") for name, text in fixed.items() if text
+    }
     if is_ready_made(args.data[-1]):
         raise InputError(f"the model comes first: driftfit fit {args.data[-1]} {args.model}")
     data = data_options.load(args, args.data)
@@ -69,10 +72,7 @@ def run(args: argparse.Namespace) -> int:
             model,
             data,
             fixed=list(fixed),
-            intervals=args.intervals,
-            level=args.level,
-            replicates=args.replicates,
-            recombination_rate=args.recombination_rate,
+            **chosen(args, "intervals", "level", "replicates", "recombination_rate"),
             **model_options.fit_options(args, data, jobs),
         )
     print(json.dumps(fit.to_dict(), indent=2) if args.json else fit)

@@ -2,6 +2,7 @@
 
 import argparse
 
+import driftfit
 from driftfit.files import check_output
 
 
@@ -12,8 +13,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import driftfit
-
     check_output(args.output, overwrite=args.force)
     driftfit.write_report(driftfit.load_fit(args.fit), args.output)
     return 0

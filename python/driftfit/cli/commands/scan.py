@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftfit.cli import job_options, model_options, selection_options
+from driftfit.cli.parsing import chosen
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,8 +56,7 @@ def run(args: argparse.Namespace) -> int:
         tables = selection.scan_chunks(
             args.table,
             Ne=size,
-            **{name: getattr(args, name) for name in ("h", "start", "s_max", "level", "seed")},
-            device=args.device,
+            **chosen(args, "h", "start", "s_max", "level", "seed", "device"),
             **selection_options.reading_options(args, size),
             **vars(jobs),
         )

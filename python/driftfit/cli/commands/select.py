@@ -7,18 +7,18 @@ import argparse
 import json
 
 from driftfit.cli import model_options, selection_options
-from driftfit.cli.selection_options import list_of, number, number_or_fit
+from driftfit.cli.parsing import chosen, list_of, number, number_or
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     selection_options.add_arguments(parser)
     parser.add_argument("--locus", metavar="NAME", help="a name, or CHROMOSOME:POSITION")
     model = parser.add_argument_group("model")
-    model.add_argument("--s", type=list_of(number_or_fit), default=["fit"], help="default: fit")
-    model.add_argument("--h", type=number_or_fit, default=0.5, help="default: 0.5")
+    model.add_argument("--s", type=list_of(number_or("fit")), default=["fit"], help="default: fit")
+    model.add_argument("--h", type=number_or("fit"), default=0.5, help="default: 0.5")
     model.add_argument(
         "--age",
-        type=number_or_fit,
+        type=number_or("fit"),
         metavar="GENERATIONS",
         help="the allele arose then as one copy (default: it was there at the oldest sample)",
     )
@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
         s=args.s[0] if len(args.s) == 1 else args.s,
         bounds=dict(map(_bound, args.bounds)),
         conditioned=not args.unconditioned,
-        **{name: getattr(args, name) for name in _PASSED_ON},
+        **chosen(args, "h", "age", "start", "s_changes", "grid", "states", "level", "seed"),
     )
     print(json.dumps(fit.to_dict(), indent=2) if args.json else fit)
     if args.trajectory:
@@ -81,10 +81,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-_PASSED_ON = ("h", "age", "start", "s_changes", "grid", "states", "level", "seed")
-
-
 def _bound(words: list[str]) -> tuple[str, tuple[float, float]]:
     name = "Ne" if words[0].lower() == "ne" else words[0].lower()
-    low, high = (model_options.number(word, "--bounds") for word in words[1:])
+    low, high = (number(word, "--bounds: {!r} is not a number") for word in words[1:])
     return name, (low, high)

@@ -7,12 +7,9 @@ those that keep the most SNPs are used.
 
 import argparse
 import warnings
-from typing import TYPE_CHECKING
 
+import driftfit
 from driftfit.cli import data_options
-
-if TYPE_CHECKING:
-    from driftfit.data import Spectrum
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from driftfit.data import write_sfs
     from driftfit.data.writing import NATIVE_SUFFIX, output_suffix
     from driftfit.files import check_output
 
@@ -50,12 +46,12 @@ def run(args: argparse.Namespace) -> int:
     print(f"\n{describe(spectrum)}")
     _warn_of_pitfalls(spectrum)
     if args.output is not None:
-        write_sfs(spectrum, args.output)
+        driftfit.write_sfs(spectrum, args.output)
         print(f"Wrote {args.output}.")
     return 0
 
 
-def describe(spectrum: "Spectrum") -> str:
+def describe(spectrum: "driftfit.Spectrum") -> str:
     width = max(len("population"), *map(len, spectrum.populations))
     axes = enumerate(zip(spectrum.populations, spectrum.sizes, strict=True))
     lines = [f"axis  {'population':<{width}}  chromosomes"]
@@ -77,7 +73,7 @@ def describe(spectrum: "Spectrum") -> str:
     return "\n".join(lines)
 
 
-def _warn_of_pitfalls(spectrum: "Spectrum") -> None:
+def _warn_of_pitfalls(spectrum: "driftfit.Spectrum") -> None:
     for deme in dict.fromkeys(spectrum.demes):
         if not deme.isidentifier():
             message = f"{deme!r} cannot name a deme in a model: use letters, digits and _"

@@ -8,7 +8,9 @@ import argparse
 import secrets
 import sys
 
+import driftfit
 from driftfit.cli import model_options
+from driftfit.cli.parsing import chosen
 from driftfit.errors import InputError
 from driftfit.files import atomic_output
 
@@ -34,9 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import driftfit
     from driftfit.data.writing import output_suffix
-    from driftfit.model.simulation import Simulation
 
     name = args.output.lower().removesuffix(".gz")
     popmap = args.output[: len(name) - len(".vcf")] + ".popmap" if name.endswith(".vcf") else None
@@ -46,13 +46,10 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("a tree sequence holds one chromosome")
     if not (popmap or is_trees):
         output_suffix(args.output)
-    simulation = Simulation(
+    simulation = driftfit.Simulation(
         model_options.graph(args.model),
         model_options.sample_sizes(args),
-        mutation_rate=args.mutation_rate,
-        sequence_length=args.sequence_length,
-        recombination_rate=args.recombination_rate,
-        chromosomes=args.chromosomes,
+        **chosen(args, "mutation_rate", "sequence_length", "recombination_rate", "chromosomes"),
         seed=secrets.randbelow(2**31) if args.seed is None else args.seed,
     )
     if args.seed is None:

@@ -1,6 +1,5 @@
 """The numbers of a fit."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -17,6 +16,7 @@ from driftfit.inference.maximum.space import SearchSpace
 from driftfit.model.model import Model
 from driftfit.model.parameters import unit_of
 from driftfit.observation.model import ObservationModel
+from driftfit.wording import finite
 
 AGREEMENT = 0.1  # starts that end this close to the best log-likelihood agree with it
 
@@ -110,10 +110,6 @@ class Estimates:
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain JSON values, with None for an infinite number."""
-
-        def finite(number: float) -> float | None:
-            return number if math.isfinite(number) else None
-
         return {
             "loglik": self.loglik,
             "params": self.params,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from driftfit.arrays import Flags, Floats, Integers
+from driftfit.arrays import Flags, Floats, Integers, SampleCounts
 from driftfit.data.text import listed, suggestion
 from driftfit.errors import InputError, LimitError
 
@@ -100,8 +100,8 @@ class Series:
 
     design: Design
     loci: NDArray[np.str_]
-    n: NDArray[np.int32]  # ABSENT where the locus has no such sample
-    derived: NDArray[np.int32]
+    n: SampleCounts  # ABSENT where the locus has no such sample
+    derived: SampleCounts
     # Samples of one date are pooled. This restores their separate binomial coefficients.
     loglik_offset: Floats
     labels: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # those of LABELS it has

@@ -1,20 +1,20 @@
 """Selection at every locus of a genome."""
 
-import csv
 import itertools
 import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from driftfit.arrays import Floats, Integers
-from driftfit.errors import InputError, LimitError
-from driftfit.files import PathLike, atomic_output
+from driftfit.arrays import Floats, Integers, SampleCounts
+from driftfit.errors import LimitError
+from driftfit.files import PathLike, write_rows
 from driftfit.jobs import Arrays, Jobs
 from driftfit.selection.data.reading import Paths
 from driftfit.selection.data.series import ABSENT, Series
@@ -27,20 +27,11 @@ from driftfit.selection.model.sizes import SizeHistory
 from driftfit.selection.significance.calibration import MONOMORPHIC, Calibration, check_level
 
 ScanTable = np.recarray[Any, np.dtype[np.record]]
+_Piece = tuple[SampleCounts, SampleCounts, Floats]  # sizes, derived copies and drops
 
 _PIECE_LOCI, _PIECE_CELLS = 2048, 400_000
 _MANY_TIMES, _MANY_CELLS = 150, 10**7
 _LOCAL_PIECES, _REMOTE_PIECES = 16, 256  # in memory at once
-
-
-class _Piece(NamedTuple):
-    model: ScanModel
-    sizes: NDArray[np.int32]
-    derived: NDArray[np.int32]
-    knots: Floats
-    drops: Floats
-    level: float
-    threads: int
 
 
 def scan(
@@ -83,7 +74,6 @@ def scan_chunks(
     """
     from tqdm import tqdm
 
-    _check_threads(threads)
     check_level(level)
     jobs = Jobs(executor, checkpoint, False, threads)
     with spooled(series, reading, progress) as spool:
@@ -106,21 +96,11 @@ def scan_chunks(
         with tqdm(desc="scan", total=spool.loci, unit=" loci", leave=False, disable=hidden) as bar:
             while batch := list(itertools.islice(chunks, at_once)):
                 bins = [calibration.bins(chunk.n, chunk.derived) for chunk in batch]
-                share = jobs.threads_per_piece(len(batch))
-                pieces = [
-                    _Piece(
-                        model,
-                        chunk.n,
-                        chunk.derived,
-                        calibration.knots,
-                        calibration.drops(own, level),
-                        level,
-                        share,
-                    )
-                    for chunk, own in zip(batch, bins, strict=True)
-                ]
-                identity = [piece[:-1] for piece in pieces]
-                results = jobs.run(_run, pieces, name="scan", identity=identity)
+                drops = [calibration.drops(own, level) for own in bins]
+                pieces = [(c.n, c.derived, d) for c, d in zip(batch, drops, strict=True)]
+                shared = model, calibration.knots, level
+                run = partial(_run, *shared, jobs.threads_per_piece(len(batch)))
+                results = jobs.run(run, pieces, name="scan", identity=[shared, pieces])
                 for chunk, own, result in zip(batch, bins, results, strict=True):
                     p = calibration.p_values(own, likelihood_ratios(result["estimates"]))
                     yield _table(chunk, result["estimates"], p, own, model.s_max, Ne)
@@ -129,29 +109,26 @@ def scan_chunks(
 
 def estimate_ne(series: Series | Paths, *, threads: int = 0, **reading: Any) -> float:
     """The Ne that `scan` uses when it is given none."""
-    _check_threads(threads)
+    jobs = Jobs(threads=threads)
     with spooled(series, reading, progress=False) as spool:
-        return genome_wide_ne(spool.sample, threads)
+        return genome_wide_ne(spool.sample, jobs.threads)
 
 
 def write_scan(tables: ScanTable | Iterable[ScanTable], path: PathLike) -> None:
     """Write the result of `scan` or `scan_chunks` as tab-separated text."""
-    with atomic_output(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-        for index, table in enumerate([tables] if isinstance(tables, np.ndarray) else tables):
-            names = table.dtype.names or ()
-            if index == 0:
-                writer.writerow(names)
-            writer.writerows(zip(*(_formatted(name, table[name]) for name in names), strict=True))
+    write_rows(path, _rows([tables] if isinstance(tables, np.ndarray) else tables))
 
 
-def _check_threads(threads: int) -> None:
-    if threads < 0:
-        raise InputError(f"threads is {threads}, but must not be negative")
+def _rows(tables: Iterable[NDArray[Any]]) -> Iterator[Iterable[Any]]:
+    for index, table in enumerate(tables):
+        names = table.dtype.names or ()
+        if index == 0:
+            yield names
+        yield from zip(*(_formatted(name, table[name]) for name in names), strict=True)
 
 
-def _run(piece: _Piece) -> Arrays:
-    model, sizes, derived, knots, drops, level, threads = piece
+def _run(model: ScanModel, knots: Floats, level: float, threads: int, piece: _Piece) -> Arrays:
+    sizes, derived, drops = piece
     estimates = model.scanner().scan(sizes, derived, knots, drops, threads, device=model.device)
     for index in np.flatnonzero(np.isnan(estimates["loglik"])):
         with suppress(LimitError):
@@ -160,7 +137,7 @@ def _run(piece: _Piece) -> Arrays:
 
 
 def _alone(
-    model: ScanModel, sizes: NDArray[np.int32], derived: NDArray[np.int32], level: float
+    model: ScanModel, sizes: SampleCounts, derived: SampleCounts, level: float
 ) -> tuple[float, ...]:
     """A scan sets out from s = 0, where the strongest sweeps are too unlikely to compute."""
     present = sizes != ABSENT

@@ -1,6 +1,5 @@
 """The fit of one locus, and what can be read from it."""
 
-import csv
 import itertools
 import math
 from dataclasses import dataclass, field
@@ -10,10 +9,10 @@ import numpy as np
 
 from driftfit.arrays import Floats
 from driftfit.errors import InputError, LimitError, ModelError
-from driftfit.files import PathLike, atomic_output
+from driftfit.files import PathLike, write_rows
 from driftfit.selection.locus.space import Axis
 from driftfit.selection.model.likelihood import Likelihood, Trajectory
-from driftfit.wording import aligned
+from driftfit.wording import aligned, finite, number
 
 _SURFACE_DEPTH = 4
 _UNITS = {"age": "generations ago", "Ne": "diploids"}
@@ -59,27 +58,18 @@ class SelectionFit:
     def write_trajectory(self, path: PathLike) -> None:
         """Write each replicate's posterior frequency as tab-separated text."""
         design = self.likelihood.series.design
-        with (
-            atomic_output(path) as scratch,
-            scratch.open("w", encoding="utf-8", newline="") as file,
-        ):
-            writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-            first = 0 if any(self.likelihood.samples) else 1  # no column for unnamed replicates
-            writer.writerow(["replicate", design.time_key, "mean", "low", "median", "high"][first:])
-            for name in self.likelihood.samples:
-                path_of = self.trajectory(replicate=name, level=self.level)
-                times = design.from_generations_ago(path_of.generations_ago)
-                columns = [times, path_of.mean, path_of.low, path_of.median, path_of.high]
-                for row in np.transpose(columns):
-                    writer.writerow([name, *(f"{value:.6g}" for value in row)][first:])
+        rows = [["replicate", design.time_key, "mean", "low", "median", "high"]]
+        for name in self.likelihood.samples:
+            ago, *band = vars(self.trajectory(replicate=name, level=self.level)).values()
+            table = np.transpose([design.from_generations_ago(ago), *band])
+            rows += [[name, *(f"{value:.6g}" for value in row)] for row in table]
+        first = 0 if any(self.likelihood.samples) else 1  # no column for unnamed replicates
+        write_rows(path, (row[first:] for row in rows))
 
     def to_dict(self) -> dict[str, Any]:
         """For JSON, where an infinite end of an interval is null."""
         plain = ("loglik", "params", "status", "level", "loglik_neutral", "p", "basis", "notes")
-        intervals = {
-            name: [end if math.isfinite(end) else None for end in ends]
-            for name, ends in self.intervals.items()
-        }
+        intervals = {name: [*map(finite, ends)] for name, ends in self.intervals.items()}
         return {name: getattr(self, name) for name in plain} | {"intervals": intervals}
 
     def __str__(self) -> str:
@@ -88,10 +78,10 @@ class SelectionFit:
             interval = "fixed" if name not in (axis.name for axis in self.axes) else ""
             interval = "2 Ne s" if name.startswith("gamma") else interval
             if name in self.intervals:
-                interval = " to ".join(map(_shown, self.intervals[name]))
+                interval = " to ".join(number(end, 4) for end in self.intervals[name])
             status = self.status.get(name, "ok")
             remarks = [_UNITS.get(name), self._period(name), _REMARKS.get(status)]
-            rows.append((name, _shown(value), interval, "; ".join(filter(None, remarks))))
+            rows.append((name, number(value, 4), interval, "; ".join(filter(None, remarks))))
         lines = [aligned(rows), "", f"log-likelihood {self.loglik:.4f}"]
         if self.p is not None:
             lines.append(
@@ -129,7 +119,3 @@ class SelectionFit:
             return self.likelihood.value(**self.values | values)
         except (LimitError, ModelError):
             return math.nan
-
-
-def _shown(value: float) -> str:
-    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"

@@ -13,14 +13,11 @@ from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import NDArray
 
-from driftfit.arrays import Floats, Integers
+from driftfit.arrays import Floats, Integers, SampleCounts
 from driftfit.errors import InputError
 from driftfit.selection.data.series import ABSENT
 from driftfit.selection.model.scanner import ScanModel
-
-_Counts = NDArray[np.int32]
 
 MONOMORPHIC = -1  # the bin of a locus with one allele in all its samples
 _KNOTS = np.array([-13, -6, -2.5, 0, 2.5, 6, 13])  # the simulated s, times the study's length
@@ -54,21 +51,21 @@ class Calibration:
     """
 
     def __init__(
-        self, model: ScanModel, sizes: _Counts, *, seed: int = 0, threads: int = 0
+        self, model: ScanModel, sizes: SampleCounts, *, seed: int = 0, threads: int = 0
     ) -> None:
         self._model, self._sizes = _with_fewer_times(model, sizes)
         if seed < 0:
             raise InputError(f"seed is {seed}, but must not be negative")
         self._seed, self._threads = seed, threads
         self._mirrored = model.h == 0.5 and model.start is None  # swapping alleles negates s
-        self._batches: dict[tuple[int, int], tuple[Integers, Integers, _Counts]] = {}
+        self._batches: dict[tuple[int, int], tuple[Integers, Integers, SampleCounts]] = {}
         self._ratios: dict[tuple[int, int], Floats] = {}
         half = max(2.0, float(np.median(sizes.clip(0).sum(axis=1))) / 2)
         count = min(9, round(math.log2(half)))
         self._edges = np.unique(np.floor(np.geomspace(1, half, count + 1)[:-1] + 1e-9))
         self.knots = _KNOTS * min(1 / model.span, model.s_max / _KNOTS[-1] / 1.5)
 
-    def bins(self, sizes: _Counts, derived: _Counts) -> Integers:
+    def bins(self, sizes: SampleCounts, derived: SampleCounts) -> Integers:
         """Even where the counted allele is the rarer one; the next odd bin is its mirror image."""
         if self._model.start is not None:  # then the pooled count is evidence, and no nuisance
             return np.zeros(len(sizes), dtype=np.intp)
@@ -139,7 +136,7 @@ class Calibration:
         reached = ratios[~np.isnan(ratios)]  # if many are not, the rest are no fair sample
         return np.sort(reached.clip(0)) if len(reached) > 0.9 * len(ratios) else np.empty(0)
 
-    def _simulate_batch(self, knot: int, batch: int) -> tuple[Integers, Integers, _Counts]:
+    def _simulate_batch(self, knot: int, batch: int) -> tuple[Integers, Integers, SampleCounts]:
         model, rng = self._model, np.random.default_rng([self._seed, knot, batch])
         rows = rng.integers(len(self._sizes), size=_BATCH)
         sizes = self._sizes[rows]
@@ -204,7 +201,7 @@ def _drift(x: Floats, time: float, rng: np.random.Generator) -> Floats:
     return x
 
 
-def _with_fewer_times(model: ScanModel, sizes: _Counts) -> tuple[ScanModel, _Counts]:
+def _with_fewer_times(model: ScanModel, sizes: SampleCounts) -> tuple[ScanModel, SampleCounts]:
     if max(map(len, model.times)) <= _MOST_TIMES:
         return model, sizes
     all_times, pooled = [], []

@@ -107,12 +107,12 @@ def test_no_result_depends_on_where_it_ran(genome, table):
 def test_a_scan_resumes(genome, table, tmp_path, monkeypatch):
     run, done = scanning._run, []
 
-    def counted(piece):
+    def counted(*arguments):
         if len(done) == 2:
             done.append("killed")
             raise KeyboardInterrupt
-        done.append(len(piece.sizes))
-        return run(piece)
+        done.append(len(arguments[-1][0]))
+        return run(*arguments)
 
     monkeypatch.setattr(scanning, "_run", counted)
     options = {"Ne": 250, "threads": 1, "checkpoint": tmp_path}

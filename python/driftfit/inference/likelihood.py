@@ -11,6 +11,7 @@ from driftfit import _sfs
 from driftfit.arrays import Floats
 from driftfit.data.spectrum import Observations, Spectrum
 from driftfit.errors import InputError
+from driftfit.model.demography import Quantity
 from driftfit.model.engine import EngineOptions, native_model, native_quantity
 from driftfit.model.model import Model, Values, to_vector
 from driftfit.model.samples import samples_of
@@ -124,10 +125,11 @@ class Likelihood:
         """The engine's object, which takes a vector in the order of `names`."""
         model = native_model(self.model, self.samples, len(self.parameters))
         (cells, counts, masked), options = self.observations, self.options.native()
-        wrong = native_quantity(self.observation_quantities[MISIDENTIFICATION])
+        folded, share = self.data.folded, self.observation_quantities[MISIDENTIFICATION]
+        wrong = native_quantity(Quantity() if folded else share)  # folding hides it
         if self._relative is not None:
             return self._relative.with_model(*model, options, wrong).with_counts(counts)
-        seen, hidden, folded = _sfs.Cells(*cells), _sfs.Cells(*masked), self.data.folded
+        seen, hidden = _sfs.Cells(*cells), _sfs.Cells(*masked)
         return _sfs.Likelihood(
             *model, seen, counts, hidden, folded, wrong, self.mutations_per_generation, options
         )

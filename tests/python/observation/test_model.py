@@ -32,7 +32,7 @@ def test_the_engine_applies_the_same_map(observation):
     like = driftfit.Likelihood(model, data, misidentification=observation.misidentification)
     true = driftfit.expected_sfs(model, {"North": 3, "South": 5})
     lengths = observation.predict(like.observations.cells, lambda cells: true[*cells.derived.T])
-    shares = like.native.evaluate(like.vector(), "scores").probabilities
+    shares = like.variant().native.evaluate(like.vector(), "scores").probabilities
     assert shares == pytest.approx(lengths / true.sum(), rel=1e-4)
 
 

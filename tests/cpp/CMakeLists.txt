@@ -12,3 +12,9 @@ file(GLOB examples CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/cpp/examples/*.cpp")
 add_library(driftfit_examples OBJECT EXCLUDE_FROM_ALL ${examples})
 target_compile_options(driftfit_examples PRIVATE -Wno-missing-field-initializers)
 target_link_libraries(driftfit_examples PRIVATE driftfit)
+
+# Likewise the probes.
+file(GLOB probes CONFIGURE_DEPENDS ../probe/*.cpp)
+add_library(driftfit_probes OBJECT EXCLUDE_FROM_ALL ${probes})
+target_include_directories(driftfit_probes PRIVATE "${PROJECT_SOURCE_DIR}/cpp/src")
+target_link_libraries(driftfit_probes PRIVATE driftfit)

@@ -5,7 +5,8 @@
 // logarithm of the weight. A mode is dropped when its attenuation passes the limit, -ln(cutoff).
 //
 // A sample of n. The polynomial's Bernstein coefficients are chances, and so lie in [0, 1]. Its
-// k-th Legendre coefficient is their inner product with a Hahn polynomial, whose norm gives
+// k-th Legendre coefficient is their inner product with a Hahn polynomial. By that polynomial's
+// norm, the coefficient is at most sqrt(2k + 1) weight_k, where
 //
 //     weight_k^2 = n (n - 1) ... (n - k + 1) / (n (n + 1) ... (n + k - 1)),  about exp(-k^2 / n).
 //
@@ -14,9 +15,10 @@
 // A merger multiplies two polynomials, and modes i and j feed no mode above i + j. So
 // attenuation_k is the least of attenuation_i + attenuation_j over i + j = k.
 //
-// A pulse puts share * y + a constant in place of x. The coefficient of y^j in P_k(2y - 1) has the
-// size C(k + j, 2j) C(2j, j), and P_j leads with C(2j, j) y^j. So mode k feeds mode j of y by at
-// most min(1, share^j C(k + j, 2j)).
+// A pulse puts share * y + a constant in place of x. A polynomial's j-th Legendre coefficient is
+// its j-th derivative at some point, over j! C(2j, j). That derivative of P_k(2x - 1) is largest at
+// the ends, where its size is j! C(k + j, 2j) C(2j, j). So mode k feeds mode j of y by at most
+// share^j C(k + j, 2j); and as |P_k| <= 1, by at most 1, up to the same slowly varying factor.
 #pragma once
 
 #include <vector>

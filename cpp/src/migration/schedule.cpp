@@ -10,23 +10,29 @@
 namespace driftfit::sfs {
 namespace {
 
-constexpr int kSubsteps = 8;  // of the envelopes within a step; more hardly change the modes kept
+// Of the envelopes within a step. With 64, the work planned for the benchmarks moves by under 1%.
+constexpr int kSubsteps = 8;
 
-constexpr double kLevel = 1.5;  // the width of a bin of attenuation; it moves a step's end by 10%
+// The width of a bin of attenuation. Binning only shortens steps: bins of 0.25 would save the
+// benchmarks up to two steps, and up to a tenth of their work.
+constexpr double kLevel = 1.5;
 
 // The share of lineages that a free rate is planned to move, even at 0. Its derivative needs the
-// modes that one migration reaches, and keeps them to 1 / kLeastMoved cutoffs.
+// modes that one migration reaches, and keeps them to 1 / kLeastMoved cutoffs. A larger share costs
+// time, and a smaller one that derivative's accuracy.
 constexpr double kLeastMoved = 3e-3;
 
-// The largest z whose error is within 3 exp(-slack). The second factor makes up for the error's
-// growing more slowly than its first term. test_schedule.cpp checks both this and `growth`.
+// A z whose error is within 3 exp(-slack), and for a slack above 12 at least a third of that. The
+// second factor makes up for the error's growing more slowly than its first term. test_schedule.cpp
+// holds a schedule's first step to both bounds.
 double longest_reach(double slack) {
   const double leading = 11.8 * std::exp(-slack / 16);
   return leading * (1 + leading / 8);
 }
 
-// The largest ratio g of a step to the time since its period's recent end. Whatever a mode's rate,
-// such steps leave an error under exp(-20) g^9, which is a fit to that error for g up to 1.5.
+// The ratio g of a step to the time since its period's recent end that is always safe. For g up to
+// 1.5 and any z, the damped error is under exp(-20) g^9: by a factor of 5 at g = 1, and 40 at 0.3.
+// test_schedule.cpp holds the later steps of a schedule to the cutoff in that way.
 double growth(double limit) { return std::min(1.5, std::exp((20 - limit) / 9)); }
 
 // Drift and migration over one step, each as its integral over the step.
@@ -64,8 +70,8 @@ std::pair<Envelope, Envelope> spread(const Envelope& start, int modes, double cl
     pivot[k] = 1 / (1 - from_below[k] * from_above[k - 1]);
     from_above[k] = gain * (arriving + away * k) / 2 * pivot[k];
   }
-  const double negligible = std::exp(-start.limit()) * 1e-6;
-  for (int substep = 0; substep < kSubsteps; ++substep) {  // a tridiagonal solve
+  const double negligible = std::exp(-start.limit()) * 1e-6;  // far below any weight that is kept
+  for (int substep = 0; substep < kSubsteps; ++substep) {     // a tridiagonal solve
     for (int k = 1; k < modes; ++k) {
       weight[k] = (kept[k] * weight[k] + from_below[k] * weight[k - 1]) * pivot[k];
       if (weight[k] < negligible) weight[k] = 0;
@@ -131,6 +137,7 @@ class PeriodPlanner {
         span_(period_.ancient->at(parameters) - recent_) {
     for (const Era& era : period_.eras) sizes_.emplace_back(era, Point{parameters});
     // A derivative needs the modes that a little migration would reach, even where there is none.
+    // So a period whose ends can move is planned as at least a hundredth of its age.
     const bool moving = !period_.recent->terms.empty() || !period_.ancient->terms.empty();
     const double planned_span = moving ? std::max(span_, recent_ / 100) : span_;
     const double whole =
@@ -149,6 +156,7 @@ class PeriodPlanner {
       to = shortened(from, std::max(to, from * (1 + 1e-15)), lineages.envelopes);
       Lineages after = lineages;
       TimeStep step = advance(from, to, after);
+      // Arrivals may call for a shorter step. It is planned again if they take off over a fifth.
       if (const double safe = shortened(from, to, step.envelopes);
           safe < from + 0.8 * (to - from)) {
         after = lineages;
@@ -181,13 +189,14 @@ class PeriodPlanner {
     if (length > safe) {
       const Exposure whole = exposure(from, to);
       const auto rate = [&](std::size_t deme, int k) {
+        // Migration counts as twice the rate at which the mode's k lineages leave.
         return decay(k) * whole.clocks[deme] + 2 * k * whole.away[deme];
       };
       const auto fastest = by_level(envelopes, 0, 0, rate, std::plus<>(),
                                     [](double a, double b) { return std::max(a, b); });
       for (std::size_t level = 0; level < fastest.size(); ++level) {
         const double slack = envelopes[0].limit() - kLevel * static_cast<double>(level);
-        if (slack > 3)
+        if (slack > 3)  // else any step will do, as the error never passes 0.024
           length = std::min(length, (to - from) * longest_reach(slack) / fastest[level]);
       }
       length = std::max(length, safe);
@@ -223,9 +232,9 @@ class PeriodPlanner {
     return step;
   }
 
-  // For the planner and the limits, so never for accuracy. A sweep costs a mode an 8 x 8 product
-  // and a few multiply-adds for each flow and stage; a degree has overheads worth 20 modes; and the
-  // sweeps grow from 8 with the root of migration over drift, as in a Krylov method.
+  // A rough model, for the planner and the limits, so never for accuracy. It charges a sweep 100
+  // multiply-adds for each mode, and 12 more for each flow; a degree as 20 more modes; and a step 8
+  // sweeps, and more with the root of migration over drift.
   void add_cost(Schedule& schedule, const TimeStep& step) const {
     const auto counts = by_level(
         step.envelopes, 0.5, 1, [](std::size_t, int) { return 1.0; }, std::multiplies<>(),

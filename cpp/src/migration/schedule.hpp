@@ -4,10 +4,11 @@
 // derivative, takes the same steps, and the cost is known in advance.
 //
 // Which modes. Going back from the sample, each deme has an envelope (basis/envelope.hpp). Over a
-// step, let c be the deme's clock, a the number of lineages that arrive in it, and m the share of
-// its own that leave. An arrival multiplies the polynomial by a linear factor, which shares each
-// mode equally between its two neighbours. A departure lowers the degree by one. So the weights are
-// taken to follow, in fractions of the step,
+// step, let c be the deme's clock, a the number of lineages that arrive in it, and m the integral
+// of the rate at which one of its own leaves. An arrival multiplies the polynomial by a linear
+// factor, which shares each mode equally between its two neighbours. A departure lowers the degree
+// by one; mode k has k lineages to lose, and is taken to lose them at half their rate. So the
+// weights w_k follow, in fractions of the step and with w_0 held at 1,
 //
 //     w_k' = -k(k - 1)/4 c w_k  +  a (w_{k-1} - 2 w_k + w_{k+1})/2  +  m k (w_{k+1} - w_k)/2.
 //
@@ -20,9 +21,9 @@
 //
 //     7! 8! / (15! 16!) z^16 = (z / 11.8)^16.
 //
-// A mode whose attenuation is `slack` below the limit may be off by exp(-slack). That bounds the
-// steps near the recent end of a period, where fast modes still reach the sample. Further back, the
-// time that follows damps an error as well, and a step may be a fixed share of that time.
+// A mode whose attenuation is `slack` below the limit may be off by about exp(-slack). That bounds
+// the steps near the recent end of a period, where fast modes still reach the sample. Further back,
+// a step of g times the time to that end has its error damped by exp(-z / g), whatever the rate.
 #pragma once
 
 #include <span>

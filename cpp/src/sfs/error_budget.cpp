@@ -40,7 +40,7 @@ ErrorBudget::ErrorBudget(const ObservationMap& map, std::span<const double> coun
 
 // Guesses the sum of count x scale / p for a model that fits, where count / p is about the number
 // of sites. A cell that is seen once is the rarer, the more cells are not seen at all. The numbers
-// are a rough fit to the benchmark cases: a poor guess costs a second pass, and never accuracy.
+// only set the first cutoff: a poor guess costs time, as the errors are checked afterwards.
 double ErrorBudget::sensitivity(double sites) const {
   const TrueCells& cells = *map_.true_cells();
   double possible = 1, sum = 0;
@@ -68,7 +68,8 @@ Shares ErrorBudget::shares(Solution& solution, const ObservationMap::Mixture& mi
   return shares;
 }
 
-// What a cell adds to the error of the log-likelihood. One with no count needs a usable score.
+// What a cell adds to the error of the log-likelihood. One with no count needs a usable score. One
+// that is lost in its error is charged 10 for each count, which only has to pass any budget.
 double ErrorBudget::harm(std::size_t cell, double value, double error) const {
   const double weight = counts_[cell] > 0 ? counts_[cell] : budget_;
   return weight * (value > 2 * error ? error / (value - error) : 10);

@@ -1,8 +1,8 @@
 // Keeps the error of a log-likelihood within its budget.
 //
-// A cell with count d, branch length m and error e is off by about d e / m, and a total likewise by
-// its count. Their sum may be 1000 times the tolerance. A value to report refines the worst cells
-// until it is. A search gives those cells a floor instead, which is quick and smooth.
+// A cell with count d, branch length m and error e puts it off by about d e / m, and a total
+// likewise by its count. Their sum may be 1000 times the tolerance. A value to report refines the
+// worst cells until it is. A search gives those cells a floor instead, which is quick and smooth.
 #pragma once
 
 #include "observe/observation_map.hpp"

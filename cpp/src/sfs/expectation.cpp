@@ -10,7 +10,8 @@ namespace driftfit::sfs {
 
 namespace {
 
-// The most by which one cell's error may pass its estimate: `bench errors`.
+// The margin for one cell's error over its estimate. In `bench errors` no cell of up to four demes
+// needs more than 30. With seven, a few cells need thousands.
 constexpr double kWorstCell = 200;
 
 }  // namespace
@@ -39,8 +40,8 @@ class Expectation::Impl {
   }
 
   // The errors sum to `tolerance` of the total. A cell may be off by 1000 times that share of
-  // itself, or of a billionth of the total. Only truncation counts here, which is within 10 times
-  // its estimate.
+  // itself, or of a billionth of the total. One cell has a margin of 10 over its estimate. In
+  // `bench errors` a few need up to 50, yet their spectra stay far within these bars.
   [[nodiscard]] bool within_migration_bars(Solution& solution) const {
     const std::vector<double>&values = solution.values(), &errors = solution.errors();
     double total = 0, total_error = 0, worst = 0;

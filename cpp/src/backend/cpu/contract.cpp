@@ -232,8 +232,8 @@ void run_at_width(const Contraction<double>& contraction, Layout& layout, Index 
   }
 }
 
-// Picks the form and returns the vector loop, or null if there are no loops. Setting up a tile
-// takes about as long as 128 multiply-adds, and packing an operand pays once it is used four times.
+// Picks the form and returns the vector loop, or null if there are no loops. Tiles are set up for
+// 128 multiply-adds or more, and an operand is packed for four uses or more. Both set time alone.
 const Loop* choose(const Nest& nest, Layout& layout) {
   const Loop *dense_out = nullptr, *dense_sum = nullptr, *longest = nullptr;
   for (const Loop& loop : nest.loops) {

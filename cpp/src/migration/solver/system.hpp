@@ -3,14 +3,19 @@
 // With x_i the frequency in deme i, the moment phi[k] is the sum over mutations of the product of
 // b_{k_i}(x_i). Here b_1 is 2x - 1, which gives every mode a parity. Let e_i be a unit step in k_i,
 // u = x - 1/2, and psi_i the moments with P_k(2x - 1) in place of b_k on axis i, which is a running
-// sum of every second moment.
+// sum of every second moment. Forward in time, drift and new mutations (mode_sets.hpp) give
+//
+//     phi[k]' = influx[k] - the sum over i of k_i (k_i - 1) / 4N_i phi[k].
 //
 // A flow from deme j into deme i has the generator rate * (u_j - u_i) d/dx_i. Legendre's identities
 // give b_k' = 2(2k - 1) P_{k-1} and u b_k' = k b_k + (2k - 1) P_{k-2}. So it adds to phi[k]'
 //
 //     rate * { 2(2 k_i - 1) (u_j psi_i)[k - e_i]  -  (2 k_i - 1) psi_i[k - 2 e_i]  -  k_i phi[k] }.
 //
-// This never raises the total degree. So the stages are solved one degree after another, and only
+// Here (u_j psi_i)[k] has u_j as one more factor. By `ModeNumbers`, that is half of up times
+// psi_i[k + e_j] plus half of down times psi_i[k - e_j]. A moment with a negative index is 0.
+//
+// A flow never raises the total degree. So the stages are solved one degree after another, and only
 // the move of one lineage, k - e_i + e_j, couples the unknowns of a degree.
 //
 // The structures here own nothing, and point into the memory of the device that runs the solver.
@@ -30,7 +35,8 @@ struct alignas(64) Stages {
   double at[kStages];
 };
 
-/// With B the inverse of the method's matrix, the stages solve (B - hL) Y = B 1 y0 + h source.
+/// For phi' = L phi + source, the stages Y of a step of length h from y0 solve
+/// (B - hL) Y = B 1 y0 + h source, where B is the inverse of the method's matrix.
 struct Radau {
   static constexpr int kBinsPerOctave = 32, kOctaves = 48;
   static constexpr double kLeastShift = 8;
@@ -45,7 +51,7 @@ struct Radau {
   static const Radau& tables();
 };
 
-/// What the equations need of mode k of one deme.
+/// What the equations need of mode k of one deme: k, k(k - 1)/4, 2k - 1, and two for the factor u.
 struct ModeNumbers {
   double lineages, decay, slope, up, down;  ///< 2u b_k = up b_{k+1} + down b_{k-1}
 };

@@ -11,18 +11,24 @@ namespace driftfit::sfs {
 namespace {
 
 constexpr double kTightestMigration = 1e-15;  // the cutoff that rounding to double leaves
-constexpr double kMigrationRung = 300;        // between cutoffs: each rung is about twice the work
+constexpr double kMigrationRung = 300;        // between cutoffs: 1.3 to 1.7 times the work a rung
 
-// The factors in u. They cover the mean error of nine random models in ten: `bench errors`.
+// The factors in u. They cover the mean error of over nine random models in ten, in each family of
+// `bench errors`. Each factor gives the largest term in one of those.
 constexpr double kTruncation = 0.2, kRounding = 3;
 constexpr double kRoundingPerMode = 0.02, kRoundingPerMigration = 1;
 
-constexpr int kDraws = 2;           // of noise; one alone too often leaves a cell nearly unmoved
-constexpr double kNoiseMargin = 5;  // of an estimate over the noise's mean effect: `bench errors`
+// Of noise. With one, the worst cell of the isolated models in `bench errors` is 20 times worse.
+constexpr int kDraws = 2;
+
+// Of an estimate over the noise's mean effect. Its coverage is "measured" in `bench errors`.
+constexpr double kNoiseMargin = 5;
+
+// A guard against two rungs that agree by chance. Its coverage is "second rung" there.
 constexpr double kMostUnmeasuredGain = 1e3;
 
 // Double-double costs 100 times double, and a part of the cells repeats the work that they share.
-// So two passes of noise over all cells pay if they may spare one in so many.
+// So two passes of noise over all cells are taken to pay if they may spare one in so many.
 constexpr std::size_t kCellsWorthOneWidened = 1000;
 
 double limit_for(double digits) { return digits * std::numbers::ln10; }
@@ -154,6 +160,7 @@ void Ladder::measure_errors() {
 bool Ladder::refine(std::span<const std::int32_t> cells) {
   errors();
   const bool migration = problem_.has_migration();
+  // Where the estimate is well above the change, its least value is what holds it up.
   const auto agrees = [&](int cell) { return evidence_[cell].change < errors_[cell] / 10; };
   const auto& [last, rung] = parts_.back();
   const bool worth_measuring =

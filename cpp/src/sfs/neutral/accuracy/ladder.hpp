@@ -1,8 +1,9 @@
 // The error of each cell, and the ladder that a cell climbs when that is too large.
 //
-// A cell is a sum, with both signs, of products of one mode from each sample. No term passes
-// s = (the cell's scale, from TrueCells) x (the tree's length). A pass drops the modes whose
-// weight is below a cutoff c, and rounds to a unit r. So the cell's error is taken as u s, with
+// A cell is a sum, with both signs, of products of one mode from each sample. Its largest term is
+// taken as s = (the cell's scale, from TrueCells) x (the tree's length). That leaves out mutations
+// on a sample's own first branch, so a cell private to one sample can exceed s. A pass drops the
+// modes whose weight is below a cutoff c, and rounds to a unit r. So the error is put at u s, with
 //
 //     u = kTruncation c + (kRounding + kRoundingPerMode K + kRoundingPerMigration M) r,
 //
@@ -10,12 +11,14 @@
 // free, but with many demes most cells lie far below s, and so do their errors. Two things can
 // then show that less than s is at stake:
 //
-//   - Noise of the size of u in the drift tables moves a cell as its errors do. What it measures
-//     replaces s in the cell's least error, u s'.
+//   - Noise in the drift tables, of the size of their rounding and of the modes dropped, moves most
+//     cells as their errors do. The cell's least error u s' is then kNoiseMargin times that
+//     movement, with s' no less than its value and no more than before.
 //   - Noise does not reach inside a migration. There the change d between two rungs is the
 //     evidence, and is believed down to s' = s / kMostUnmeasuredGain, or to what noise measures.
 //
-// The estimate is d, clamped between u s' and u s; at first d = 0 and s' = s.
+// The estimate is d, clamped between u s' and u s; at first d = 0 and s' = s. To that is added the
+// chance of a second mutation: the mutation rate times the square of the tree's length.
 //
 // Without migration the rungs are more modes, then ever wider scalars, and each cell climbs alone.
 // With it they are ever smaller cutoffs in double, and one solve takes all cells up together.

@@ -11,10 +11,10 @@
 namespace driftfit::sfs {
 namespace {
 
-constexpr double kMostFixedShare = 0.8;
+constexpr double kMostFixedShare = 0.8;  // of the memory budget, for what no chunking shrinks
 constexpr double kMostWork = 1e13;  // multiply-adds of double: a quarter of an hour on one core
 
-// The time of a multiply-add, against one in the double kernels.
+// Roughly the time of a multiply-add, against one in the double kernels. It only decides refusals.
 double relative_cost(Precision precision) {
   constexpr std::array kCosts{1.0, 100.0, 1000.0, 4000.0};
   return kCosts.at(static_cast<std::size_t>(precision));
@@ -71,6 +71,7 @@ double Pass::element_bytes() const {
 
 double Pass::budget() const { return problem_.options.memory / element_bytes(); }
 
+// Chunks repeat the rows that they share, so there are 30% more. Any too large splits again.
 std::size_t Pass::chunks() const {
   const double room = budget() - plan_.fixed_elements;
   return plan_.row_elements <= room

@@ -9,6 +9,7 @@ namespace {
 
 using Kind = Factor::Kind;
 
+// Rough costs in multiply-adds, for the planner and the limits. They bear on no result's accuracy.
 constexpr double kWorkPerTableElement = 100;
 constexpr double kWorkPerLink = 100;  // of a mode to a deme's or a flow's neighbours
 

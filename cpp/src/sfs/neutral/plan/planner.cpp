@@ -8,12 +8,13 @@
 namespace driftfit::sfs {
 namespace {
 
-// The search stops once it has cost about one evaluation. All four were tuned on `bench sfs`.
+// The search stops before its trials, at kWorkPerTrial multiply-adds each, cost more than the work
+// that it could save; or after rounds that gain under 3%. These bear on time and memory alone.
 constexpr double kWorkPerTrial = 1500;
 constexpr double kMostTrials = 1.5e6;
-constexpr double kHottest = 0.8;
+constexpr double kHottest = 0.8;  // the temperature at which a round starts
 constexpr int kMostIdleRounds = 3;
-constexpr std::size_t kMostOrders = 512;
+constexpr std::size_t kMostOrders = 512;  // that are remembered
 
 double rounded_up(double number, double steps_per_octave) {
   int exponent = 0;

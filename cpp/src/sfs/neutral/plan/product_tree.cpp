@@ -5,8 +5,8 @@
 namespace driftfit::sfs {
 namespace {
 
-// A rough model of the AVX2 kernels, in multiply-adds of a large matrix product, tuned by timing
-// the cases of `bench sfs`. It chooses among orders that all give the same result up to rounding.
+// This file's numbers are a rough model of the kernels, in multiply-adds of a large matrix product.
+// They choose among orders that all give the same result up to rounding.
 constexpr double kWorkPerPairedRow = 60;
 constexpr double kCachedElements = 1e5;  // about a second-level cache
 constexpr double kLargestShare = 0.25;   // of the budget, for one row of one tensor

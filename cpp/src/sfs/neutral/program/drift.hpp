@@ -50,11 +50,12 @@ template <class T>
 void integrate_damping(const SizeCurve& size, const Number& recent, const Number& span,
                        const T& least, std::span<Dual<T>> integral) {
   const int modes = static_cast<int>(integral.size());
+  // 17 nodes integrate exp(-16 t) over [0, 1] to rounding, which sets the first panel's length.
   // A cell that needs wide precision may be a high power of the mutation's age.
   const auto rule =
       NodalBasis<double>::of(std::is_same_v<T, double> ? 17 : std::min(17 + modes, 200));
   const double resolved = 16 / decay(modes);
-  constexpr double kForgotten = 120;  // the clock by which a mutation is lost or fixed
+  constexpr double kForgotten = 120;  // the clock at which mode 2 is down to 1e-26
   for (double from = 0; from < 1;) {
     const double time = recent.value + from * span.value;
     const double clock = size.clock(recent.value, from * span.value).value;
@@ -84,7 +85,7 @@ std::vector<Dual<T>> drift_table(const Stretch& stretch, const Point& point, int
                                  bool in_root) {
   std::vector<Dual<T>> table(modes + kept);
   const std::span<Dual<T>> source(table.data(), modes);
-  const T least = std::numeric_limits<T>::epsilon() / 1e8;
+  const T least = std::numeric_limits<T>::epsilon() / 1e8;  // a damping that no sum can feel
   const SizeCurve size(stretch.era, point);
   const Number recent = point(*stretch.recent);
   if (stretch.endless()) {

@@ -1,4 +1,4 @@
-// What every extension module needs: errors, Ctrl-C and NumPy arrays.
+// What every extension module needs: errors, Ctrl-C, NumPy arrays and structs as tuples.
 #pragma once
 
 #include <pybind11/numpy.h>
@@ -10,6 +10,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "driftfit/errors.hpp"
@@ -36,6 +37,28 @@ template <class T>
 Array<T> array_of(const std::vector<T>& values) {
   return Array<T>(static_cast<py::ssize_t>(values.size()), values.data());
 }
+
+/// The base of a type_caster that takes a struct from a tuple of its fields.
+template <class Struct, class... Fields>
+struct FromTuple {
+  PYBIND11_TYPE_CASTER(Struct, py::detail::const_name("tuple"));
+
+  bool load(py::handle source, bool convert) {
+    py::detail::make_caster<std::tuple<Fields...>> fields;
+    if (!fields.load(source, convert)) return false;
+    value = std::make_from_tuple<Struct>(py::detail::cast_op<std::tuple<Fields...>>(fields));
+    return true;
+  }
+};
+
+template <class Compute>
+auto without_gil(const Compute& compute) {
+  const py::gil_scoped_release released;
+  return compute();
+}
+
+/// The same for a whole call, none of whose arguments is an array.
+using WithoutGil = py::call_guard<py::gil_scoped_release>;
 
 /// Raises the core's errors as the classes of the same name in driftfit.errors.
 inline void translate_errors() {

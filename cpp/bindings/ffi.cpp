@@ -246,12 +246,7 @@ Pair expected_sfs(const Arguments& arguments, const sfs::Expectation& expectatio
 }
 
 Array<double> call(const Function& function, const Array<double>& in, std::size_t rows) {
-  Vector out;
-  {
-    const py::gil_scoped_release released;
-    out = function.apply(span_of(in), rows);
-  }
-  return array_of(out);
+  return array_of(without_gil([&] { return function.apply(span_of(in), rows); }));
 }
 
 }  // namespace

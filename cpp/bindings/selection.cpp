@@ -1,34 +1,37 @@
-#include <string>
-#include <tuple>
-
 #include "common.hpp"
 #include "driftfit/selection/likelihood.hpp"
 #include "driftfit/selection/scan.hpp"
 #include "driftfit/spectral.hpp"
 
+namespace pybind11::detail {
+
+using driftfit::bindings::FromTuple;
+using namespace driftfit::selection;
+using std::optional, std::vector;
+
+template <>
+struct type_caster<Sample> : FromTuple<Sample, double, int, int> {};
+template <>
+struct type_caster<Epoch> : FromTuple<Epoch, double, double, double, double, bool> {};
+template <>
+struct type_caster<Parameters>
+    : FromTuple<Parameters, double, vector<double>, double, optional<double>, optional<double>> {};
+template <>
+struct type_caster<Options>
+    : FromTuple<Options, SizeHistory, vector<double>, bool, optional<Grid>, int, double> {};
+template <>
+struct type_caster<ScanDesign> : FromTuple<ScanDesign, vector<vector<double>>, vector<double>,
+                                           double, SizeHistory, double, optional<double>, double> {
+};
+
+}  // namespace pybind11::detail
+
 namespace driftfit::bindings {
 namespace {
 
-using namespace py::literals;
-using selection::Likelihood;
-using selection::Parameters;
-using selection::Scanner;
+using namespace selection;
 using Doubles = Array<double>;
 using Counts = Array<std::int32_t>;
-using EpochRows = std::vector<std::tuple<double, double, double, double, bool>>;
-using SampleRows = std::vector<std::vector<std::tuple<double, int, int>>>;
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const py::gil_scoped_release release;
-  return work();
-}
-
-selection::SizeHistory history_of(const EpochRows& rows) {
-  selection::SizeHistory history;
-  for (const auto& row : rows) history.push_back(std::make_from_tuple<selection::Epoch>(row));
-  return history;
-}
 
 void bind_spectral(py::module_& module) {
   using spectral::Decomposition;
@@ -63,45 +66,22 @@ void bind_spectral(py::module_& module) {
 }
 
 void bind_process(py::module_& module) {
-  py::enum_<selection::Grid>(module, "Grid")
-      .value("uniform", selection::Grid::kUniform)
-      .value("quadratic", selection::Grid::kQuadratic)
-      .value("exponential", selection::Grid::kExponential);
-  module.def("make_grid", [](selection::Grid grid, int states, double ne) {
-    return array_of(selection::make_grid(grid, states, ne));
+  py::enum_<Grid>(module, "Grid")
+      .value("uniform", Grid::kUniform)
+      .value("quadratic", Grid::kQuadratic)
+      .value("exponential", Grid::kExponential);
+  module.def("make_grid", [](Grid grid, int states, double ne) {
+    return array_of(make_grid(grid, states, ne));
   });
   module.def("make_generator", [](const Doubles& frequencies, double gamma, double h) {
-    const auto generator = selection::make_generator(span_of(frequencies), gamma, h);
+    const auto generator = make_generator(span_of(frequencies), gamma, h);
     return py::make_tuple(array_of(generator.birth), array_of(generator.death));
   });
 }
 
 void bind_likelihood(py::module_& module) {
-  py::class_<Parameters>(module, "Parameters")
-      .def(py::init<double, std::vector<double>, double, std::optional<double>,
-                    std::optional<double>>())
-      .def_readonly("ne", &Parameters::ne)
-      .def_readonly("s", &Parameters::s)
-      .def_readonly("h", &Parameters::h)
-      .def_readonly("age", &Parameters::age)
-      .def_readonly("start", &Parameters::start);
-
   py::class_<Likelihood>(module, "Likelihood")
-      .def(py::init([](const SampleRows& rows, const EpochRows& sizes,
-                       const std::vector<double>& s_changes, bool conditioned,
-                       std::optional<selection::Grid> grid, int states, double tolerance) {
-             std::vector<selection::Replicate> replicates;
-             for (const auto& samples : rows) {
-               auto& replicate = replicates.emplace_back();
-               for (const auto& [time, size, derived] : samples) {
-                 replicate.push_back({time, size, derived});
-               }
-             }
-             return Likelihood(std::move(replicates), {history_of(sizes), s_changes, conditioned,
-                                                       grid, states, tolerance});
-           }),
-           "replicates"_a, "sizes"_a, "s_changes"_a, "conditioned"_a, "grid"_a, "states"_a,
-           "tolerance"_a)
+      .def(py::init<std::vector<Replicate>, Options>())
       .def("value",
            [](const Likelihood& self, const Parameters& parameters, double floor) {
              return without_gil([&] { return self.value(parameters, interruptible(1), floor); });
@@ -110,7 +90,8 @@ void bind_likelihood(py::module_& module) {
            [](const Likelihood& self, const Parameters& parameters, double floor) {
              const auto [loglik, gradient] = without_gil(
                  [&] { return self.value_and_gradient(parameters, interruptible(1), floor); });
-             return py::make_tuple(loglik, gradient);
+             return py::make_tuple(loglik, gradient.ne, gradient.s, gradient.h, gradient.age,
+                                   gradient.start);
            })
       .def("trajectory", [](const Likelihood& self, const Parameters& parameters,
                             std::size_t replicate, const Doubles& times, const Doubles& levels) {
@@ -123,35 +104,26 @@ void bind_likelihood(py::module_& module) {
 }
 
 void bind_scan(py::module_& module) {
-  PYBIND11_NUMPY_DTYPE(selection::LocusEstimate, s, loglik, loglik_neutral, s_low, s_high);
+  PYBIND11_NUMPY_DTYPE(LocusEstimate, s, loglik, loglik_neutral, s_low, s_high);
   py::class_<Scanner>(module, "Scanner")
-      .def(py::init([](const std::vector<std::vector<double>>& times,
-                       const std::vector<double>& typical_sizes, double ne, const EpochRows& sizes,
-                       double h, std::optional<double> start, double s_max) {
-             return Scanner({times, typical_sizes, ne, history_of(sizes), h, start, s_max});
-           }),
-           "times"_a, "typical_sizes"_a, "ne"_a, "sizes"_a, "h"_a, "start"_a, "s_max"_a)
-      .def(
-          "scan",
-          [](const Scanner& self, const Counts& sizes, const Counts& derived, const Doubles& knots,
-             const Doubles& drops, int threads, const DeviceName& device) {
-            const Execution execution = interruptible(threads, device_of(device));
-            return array_of(without_gil([&] {
-              return self.scan({span_of(sizes), span_of(derived)}, {span_of(knots), span_of(drops)},
-                               execution);
-            }));
-          },
-          "sizes"_a, "derived"_a, "knots"_a, "drops"_a, "threads"_a, "device"_a = py::none())
-      .def(
-          "likelihood_ratios",
-          [](const Scanner& self, const Counts& sizes, const Counts& derived, double s, int threads,
-             const DeviceName& device) {
-            const Execution execution = interruptible(threads, device_of(device));
-            return array_of(without_gil([&] {
-              return self.likelihood_ratios({span_of(sizes), span_of(derived)}, s, execution);
-            }));
-          },
-          "sizes"_a, "derived"_a, "s"_a, "threads"_a, "device"_a = py::none())
+      .def(py::init<ScanDesign>())
+      .def("scan",
+           [](const Scanner& self, const Counts& sizes, const Counts& derived, const Doubles& knots,
+              const Doubles& drops, int threads, const DeviceName& device) {
+             const Execution execution = interruptible(threads, device_of(device));
+             return array_of(without_gil([&] {
+               return self.scan({span_of(sizes), span_of(derived)},
+                                {span_of(knots), span_of(drops)}, execution);
+             }));
+           })
+      .def("likelihood_ratios",
+           [](const Scanner& self, const Counts& sizes, const Counts& derived, double s,
+              int threads, const DeviceName& device) {
+             const Execution execution = interruptible(threads, device_of(device));
+             return array_of(without_gil([&] {
+               return self.likelihood_ratios({span_of(sizes), span_of(derived)}, s, execution);
+             }));
+           })
       .def("neutral_logliks", [](const Scanner& self, const Counts& sizes, const Counts& derived,
                                  int threads) {
         return array_of(without_gil([&] {

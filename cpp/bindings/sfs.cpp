@@ -5,6 +5,28 @@
 #include "driftfit/sfs/expectation.hpp"
 #include "driftfit/sfs/likelihood.hpp"
 
+namespace pybind11::detail {
+
+using driftfit::bindings::FromTuple;
+using namespace driftfit::sfs;
+using std::optional, std::vector;
+
+template <>
+struct type_caster<Quantity> : FromTuple<Quantity, double, vector<Quantity::Term>> {};
+template <>
+struct type_caster<Deme>
+    : FromTuple<Deme, std::string, vector<Epoch>, Quantity, vector<int>, vector<Quantity>> {};
+template <>
+struct type_caster<Pulse> : FromTuple<Pulse, vector<int>, int, Quantity, vector<Quantity>> {};
+template <>
+struct type_caster<Migration>
+    : FromTuple<Migration, int, int, Quantity, optional<Quantity>, optional<Quantity>> {};
+template <>
+struct type_caster<Demography>
+    : FromTuple<Demography, vector<Deme>, vector<Pulse>, vector<Migration>, int> {};
+
+}  // namespace pybind11::detail
+
 namespace driftfit::bindings {
 namespace {
 
@@ -12,13 +34,7 @@ using namespace pybind11::literals;
 using namespace sfs;
 using Floats = Array<double>;
 using Integers = Array<std::int32_t>;
-using Quantities = std::vector<Quantity>;
-
-template <class Compute>
-auto without_gil(const Compute& compute) {
-  const py::gil_scoped_release released;
-  return compute();
-}
+using Vector = std::vector<double>;
 
 // A matrix with `rows` rows, from its columns one after another.
 py::object from_columns(const std::vector<double>& columns, std::size_t count, std::size_t rows) {
@@ -26,8 +42,6 @@ py::object from_columns(const std::vector<double>& columns, std::size_t count, s
 }
 
 void bind_model(py::module_& module) {
-  py::class_<Quantity>(module, "Quantity")
-      .def(py::init<double, std::vector<Quantity::Term>>(), "constant"_a, "terms"_a = py::tuple());
   py::class_<Epoch>(module, "Epoch")
       .def(py::init([](const Quantity& end_time, const Quantity& start_size,
                        const Quantity& end_size, bool linear) {
@@ -35,18 +49,6 @@ void bind_model(py::module_& module) {
                           linear ? SizeFunction::kLinear : SizeFunction::kExponential};
            }),
            "end_time"_a, "start_size"_a, "end_size"_a, "linear"_a);
-  py::class_<Deme>(module, "Deme")
-      .def(py::init<std::string, std::vector<Epoch>, Quantity, std::vector<int>, Quantities>(),
-           "name"_a, "epochs"_a, "start_time"_a, "ancestors"_a, "proportions"_a);
-  py::class_<Pulse>(module, "Pulse")
-      .def(py::init<std::vector<int>, int, Quantity, Quantities>(), "sources"_a, "dest"_a, "time"_a,
-           "proportions"_a);
-  py::class_<Migration>(module, "Migration")
-      .def(py::init<int, int, Quantity, std::optional<Quantity>, std::optional<Quantity>>(),
-           "source"_a, "dest"_a, "rate"_a, "start_time"_a, "end_time"_a);
-  py::class_<Demography>(module, "Demography")
-      .def(py::init<std::vector<Deme>, std::vector<Pulse>, std::vector<Migration>, int>(),
-           "demes"_a, "pulses"_a, "migrations"_a, "parameter_count"_a);
   py::class_<Sample>(module, "Sample")
       .def(py::init<int, std::optional<Quantity>>(), "deme"_a, "time"_a);
   py::class_<Cells>(module, "Cells")
@@ -67,39 +69,28 @@ void bind_model(py::module_& module) {
 }
 
 template <class Engine>
-std::string plan(const Engine& engine, const std::vector<double>& parameters) {
+std::string plan(const Engine& engine, const Vector& parameters) {
   return without_gil([&] { return engine.plan(parameters); });
 }
 
 void bind_expectation(py::module_& module) {
   py::class_<Expectation>(module, "Expectation")
-      .def(py::init([](const Demography& demography, const std::vector<Sample>& samples,
-                       const Cells& cells, const Options& options) {
-             return without_gil([&] { return Expectation(demography, samples, cells, options); });
-           }),
-           "demography"_a, "samples"_a, "cells"_a, "options"_a)
-      .def(
-          "values",
-          [](const Expectation& self, const std::vector<double>& parameters) {
-            return array_of(without_gil([&] { return self.values(parameters); }));
-          },
-          "parameters"_a)
-      .def(
-          "jacobian",
-          [](const Expectation& self, const std::vector<double>& parameters) {
-            return from_columns(without_gil([&] { return self.jacobian(parameters); }),
-                                parameters.size(), self.cell_count());
-          },
-          "parameters"_a)
-      .def(
-          "gradient",
-          [](const Expectation& self, const std::vector<double>& parameters,
-             const Floats& weights) {
-            return array_of(
-                without_gil([&] { return self.gradient(parameters, span_of(weights)); }));
-          },
-          "parameters"_a, "weights"_a)
-      .def("plan", plan<Expectation>, "parameters"_a);
+      .def(py::init<Demography, std::vector<Sample>, const Cells&, Options>(), WithoutGil())
+      .def("values",
+           [](const Expectation& self, const Vector& parameters) {
+             return array_of(without_gil([&] { return self.values(parameters); }));
+           })
+      .def("jacobian",
+           [](const Expectation& self, const Vector& parameters) {
+             return from_columns(without_gil([&] { return self.jacobian(parameters); }),
+                                 parameters.size(), self.cell_count());
+           })
+      .def("gradient",
+           [](const Expectation& self, const Vector& parameters, const Floats& weights) {
+             return array_of(
+                 without_gil([&] { return self.gradient(parameters, span_of(weights)); }));
+           })
+      .def("plan", plan<Expectation>);
 }
 
 void bind_likelihood(py::module_& module) {

@@ -1,3 +1,5 @@
+"""The C++ time-series engine. `cpp/include/driftfit/` documents each name."""
+
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -5,7 +7,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from driftfit.arrays import Floats
 
-_Epochs = Sequence[tuple[float, float, float, float, bool]]
+# These structs are tuples of their fields.
+Sample = tuple[float, int, int]
+SizeHistory = Sequence[tuple[float, float, float, float, bool]]
+Parameters = tuple[float, list[float], float, float | None, float | None]
+Options = tuple[SizeHistory, list[float], bool, Grid | None, int, float]
+ScanDesign = tuple[
+    Sequence[Sequence[float]], Sequence[float], float, SizeHistory, float, float | None, float
+]
 
 class Method:
     __members__: ClassVar[dict[str, Method]]
@@ -28,46 +37,18 @@ class Decomposition:
     def instability(self) -> float: ...
     def digits(self) -> int: ...
 
-class Parameters:
-    ne: float
-    s: list[float]
-    h: float
-    age: float | None
-    start: float | None
-    def __init__(
-        self, ne: float, s: Sequence[float], h: float, age: float | None, start: float | None, /
-    ) -> None: ...
-
 class Likelihood:
-    def __init__(
-        self,
-        replicates: Sequence[Sequence[tuple[float, int, int]]],
-        sizes: _Epochs,
-        s_changes: Sequence[float],
-        conditioned: bool,
-        grid: Grid | None,
-        states: int,
-        tolerance: float,
-    ) -> None: ...
+    def __init__(self, replicates: Sequence[Sequence[Sample]], options: Options, /) -> None: ...
     def value(self, parameters: Parameters, floor: float, /) -> float: ...
     def value_and_gradient(
         self, parameters: Parameters, floor: float, /
-    ) -> tuple[float, Parameters]: ...
+    ) -> tuple[float, *Parameters]: ...  # the value, then the gradient
     def trajectory(
         self, parameters: Parameters, replicate: int, times: ArrayLike, levels: ArrayLike, /
     ) -> tuple[Floats, Floats]: ...
 
 class Scanner:
-    def __init__(
-        self,
-        times: Sequence[Sequence[float]],
-        typical_sizes: Sequence[float],
-        ne: float,
-        sizes: _Epochs,
-        h: float,
-        start: float | None,
-        s_max: float,
-    ) -> None: ...
+    def __init__(self, design: ScanDesign, /) -> None: ...
     def scan(
         self,
         sizes: ArrayLike,
@@ -75,14 +56,10 @@ class Scanner:
         knots: ArrayLike,
         drops: ArrayLike,
         threads: int,
-        device: str | None = None,
+        device: str | None,
+        /,
     ) -> NDArray[Any]: ...
     def likelihood_ratios(
-        self,
-        sizes: ArrayLike,
-        derived: ArrayLike,
-        s: float,
-        threads: int,
-        device: str | None = None,
+        self, sizes: ArrayLike, derived: ArrayLike, s: float, threads: int, device: str | None, /
     ) -> Floats: ...
     def neutral_logliks(self, sizes: ArrayLike, derived: ArrayLike, threads: int, /) -> Floats: ...

@@ -11,46 +11,16 @@ from numpy.typing import ArrayLike
 
 from driftfit.arrays import Floats
 
-class Quantity:
-    def __init__(self, constant: float, terms: Sequence[tuple[int, float]] = ()) -> None: ...
+# These structs are tuples of their fields.
+Quantity = tuple[float, list[tuple[int, float]]]
+Deme = tuple[str, list[Epoch], Quantity, list[int], list[Quantity]]
+Pulse = tuple[list[int], int, Quantity, list[Quantity]]
+Migration = tuple[int, int, Quantity, Quantity | None, Quantity | None]
+Demography = tuple[list[Deme], list[Pulse], list[Migration], int]
 
 class Epoch:
     def __init__(
         self, end_time: Quantity, start_size: Quantity, end_size: Quantity, linear: bool
-    ) -> None: ...
-
-class Deme:
-    def __init__(
-        self,
-        name: str,
-        epochs: Sequence[Epoch],
-        start_time: Quantity,
-        ancestors: Sequence[int],
-        proportions: Sequence[Quantity],
-    ) -> None: ...
-
-class Pulse:
-    def __init__(
-        self, sources: Sequence[int], dest: int, time: Quantity, proportions: Sequence[Quantity]
-    ) -> None: ...
-
-class Migration:
-    def __init__(
-        self,
-        source: int,
-        dest: int,
-        rate: Quantity,
-        start_time: Quantity | None,
-        end_time: Quantity | None,
-    ) -> None: ...
-
-class Demography:
-    def __init__(
-        self,
-        demes: Sequence[Deme],
-        pulses: Sequence[Pulse],
-        migrations: Sequence[Migration],
-        parameter_count: int,
     ) -> None: ...
 
 class Sample:
@@ -71,12 +41,12 @@ class Options:
 
 class Expectation:
     def __init__(
-        self, demography: Demography, samples: Sequence[Sample], cells: Cells, options: Options
+        self, demography: Demography, samples: Sequence[Sample], cells: Cells, options: Options, /
     ) -> None: ...
-    def values(self, parameters: ArrayLike) -> Floats: ...
-    def jacobian(self, parameters: ArrayLike) -> Floats: ...  # cells x parameters
-    def gradient(self, parameters: ArrayLike, weights: ArrayLike) -> Floats: ...
-    def plan(self, parameters: ArrayLike) -> str: ...
+    def values(self, parameters: ArrayLike, /) -> Floats: ...
+    def jacobian(self, parameters: ArrayLike, /) -> Floats: ...  # cells x parameters
+    def gradient(self, parameters: ArrayLike, weights: ArrayLike, /) -> Floats: ...
+    def plan(self, parameters: ArrayLike, /) -> str: ...
 
 class Evaluation:
     loglik: float

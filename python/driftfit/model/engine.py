@@ -35,7 +35,7 @@ class EngineOptions:
 
 def native_model(
     model: Model, samples: Sequence[Sample], parameter_count: int
-) -> tuple[_sfs.Demography, list[_sfs.Sample]]:
+) -> tuple["_sfs.Demography", list[_sfs.Sample]]:
     """The engine numbers its demes, and counts time in generations."""
     demography, unit = model.demography, model.demography.generation_time
     index = {name: position for position, name in enumerate(demography.demes)}
@@ -44,7 +44,7 @@ def native_model(
         return None if number is None else native_quantity(Quantity.of(number), unit)
 
     demes = [
-        _sfs.Deme(
+        (
             deme.name,
             [_epoch(epoch, unit) for epoch in deme.epochs],
             time(deme.start_time),
@@ -54,20 +54,15 @@ def native_model(
         for deme in demography.demes.values()
     ]
     pulses = [
-        _sfs.Pulse(
-            [index[name] for name in sources],
-            index[dest],
-            time(when),
-            [*map(native_quantity, shares)],
-        )
-        for sources, dest, when, shares in demography.pulses
+        ([index[name] for name in sources], index[dest], time(when), [*map(native_quantity, parts)])
+        for sources, dest, when, parts in demography.pulses
     ]
     migrations = [
-        _sfs.Migration(index[source], index[dest], native_quantity(rate), time(start), time(end))
+        (index[source], index[dest], native_quantity(rate), time(start), time(end))
         for source, dest, rate, start, end in demography.migrations
     ]
     taken = [_sfs.Sample(index[s.deme], time(s.time)) for s in samples]
-    return _sfs.Demography(demes, pulses, migrations, parameter_count), taken
+    return (demes, pulses, migrations, parameter_count), taken
 
 
 def native_expectation(
@@ -77,8 +72,8 @@ def native_expectation(
     return _sfs.Expectation(*native, _sfs.Cells(*cells), options.native())
 
 
-def native_quantity(number: Quantity, unit: float = 1.0) -> _sfs.Quantity:
-    return _sfs.Quantity(number.constant / unit, [(i, w / unit) for i, w in number.terms])
+def native_quantity(number: Quantity, unit: float = 1.0) -> "_sfs.Quantity":
+    return number.constant / unit, [(i, w / unit) for i, w in number.terms]
 
 
 def _epoch(epoch: Epoch[Quantity], unit: float) -> _sfs.Epoch:

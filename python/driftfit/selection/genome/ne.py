@@ -56,7 +56,8 @@ def genome_wide_ne(sample: Series, threads: int) -> float:
     ne = _maximise(model, (sizes, derived, early), threads, 1000.0)
     for _ in range(6):
         scanner = replace(model, history=SizeHistory.of(ne)).scanner()
-        before, kept = kept, scanner.likelihood_ratios(sizes, derived, 0, threads) < _OUTLYING_RATIO
+        ratios = scanner.likelihood_ratios(sizes, derived, 0, threads, None)
+        before, kept = kept, ratios < _OUTLYING_RATIO
         if abs(before.sum() - kept.sum()) <= len(kept) / 2000 or kept.mean() < 0.5:
             break
         ne = _maximise(model, (sizes[kept], derived[kept], early[kept]), threads, ne)

@@ -129,7 +129,7 @@ def _rows(tables: Iterable[NDArray[Any]]) -> Iterator[Iterable[Any]]:
 
 def _run(model: ScanModel, knots: Floats, level: float, threads: int, piece: _Piece) -> Arrays:
     sizes, derived, drops = piece
-    estimates = model.scanner().scan(sizes, derived, knots, drops, threads, device=model.device)
+    estimates = model.scanner().scan(sizes, derived, knots, drops, threads, model.device)
     for index in np.flatnonzero(np.isnan(estimates["loglik"])):
         with suppress(LimitError):
             estimates[index] = _alone(model, sizes[index], derived[index], level)

@@ -57,15 +57,10 @@ class Likelihood:
         self.s_changes = changes_ago(s_changes, series.design)
         periods = range(1, len(self.s_changes) + 2)
         self.s_names = [f"s{period}" for period in periods] if self.s_changes else ["s"]
-        self.native = _selection.Likelihood(
-            replicates=list(self.samples.values()),
-            sizes=() if self.sizes is None else self.sizes.epochs,
-            s_changes=self.s_changes,
-            conditioned=conditioned,
-            grid=None if grid is None else grid_named(grid),
-            states=400 if states is None else states,
-            tolerance=tolerance,
-        )
+        epochs = () if self.sizes is None else self.sizes.epochs
+        chain = None if grid is None else grid_named(grid), 400 if states is None else states
+        options = epochs, self.s_changes, conditioned, *chain, tolerance
+        self.native = _selection.Likelihood(list(self.samples.values()), options)
         self.oldest = max(rows[0][0] for rows in self.samples.values())
         self.youngest = min(rows[-1][0] for rows in self.samples.values())
         self.offset = float(series.loglik_offset[0])  # to add to the native value
@@ -81,12 +76,10 @@ class Likelihood:
         self, *, floor: float = -math.inf, **values: Any
     ) -> tuple[float, dict[str, float]]:
         """The value, and its exact derivative in each number, by name."""
-        value, slope = self.native.value_and_gradient(
-            self._parameters(**values), floor - self.offset
-        )
-        gradient: dict[str, float | None] = dict(zip(self.s_names, slope.s, strict=True))
-        gradient |= {"h": slope.h, "age": slope.age, "start": slope.start}
-        gradient["Ne"] = slope.ne if self.sizes is None else None
+        parameters, floor = self._parameters(**values), floor - self.offset
+        value, ne, s, h, age, start = self.native.value_and_gradient(parameters, floor)
+        gradient: dict[str, float | None] = dict(zip(self.s_names, s, strict=True))
+        gradient |= {"h": h, "age": age, "start": start, "Ne": ne if self.sizes is None else None}
         return value + self.offset, {name: d for name, d in gradient.items() if d is not None}
 
     def trajectory(
@@ -105,7 +98,7 @@ class Likelihood:
             raise InputError(f"replicate is {replicate!r}, but must be one of {', '.join(names)}")
         parameters, rows = self._parameters(**values), self.samples[replicate]
         if generations_ago is None:
-            start = rows[0][0] if parameters.age is None else parameters.age
+            start = rows[0][0] if values.get("age") is None else values["age"]
             generations_ago = np.linspace(start, rows[-1][0], 201)
         times = np.atleast_1d(np.asarray(generations_ago, dtype=float))
         levels = [(1 - level) / 2, 0.5, (1 + level) / 2]
@@ -120,7 +113,7 @@ class Likelihood:
         age: float | None = None,
         start: float | str = "uniform",
         **selection: Any,
-    ) -> _selection.Parameters:
+    ) -> "_selection.Parameters":
         if (Ne is None) == (self.sizes is None):
             raise ModelError("give either Ne or a size history")
         if self.sizes is not None:
@@ -132,7 +125,7 @@ class Likelihood:
         else:
             wanted, given = ", ".join(self.s_names), ", ".join(selection) or "none"
             raise InputError(f"expected {wanted} beside Ne, h, age and start, but found {given}")
-        return _selection.Parameters(1 if Ne is None else Ne, s, h, age, start_frequency(start))
+        return 1 if Ne is None else Ne, s, h, age, start_frequency(start)
 
 
 def loglik(

@@ -64,15 +64,9 @@ class ScanModel:
 
 @functools.lru_cache(maxsize=2)
 def _scanner(model: ScanModel) -> _selection.Scanner:
-    return _selection.Scanner(
-        times=model.times,
-        typical_sizes=model.typical_sizes,
-        ne=1,
-        sizes=model.history.epochs,
-        h=model.h,
-        start=model.start,
-        s_max=model.s_max,
-    )
+    ne, sizes = 1, model.history.epochs  # the sizes are multiples of ne
+    design = model.times, model.typical_sizes, ne, sizes, model.h, model.start, model.s_max
+    return _selection.Scanner(design)
 
 
 def likelihood_ratios(estimates: NDArray[np.void]) -> Floats:

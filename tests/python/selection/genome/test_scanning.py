@@ -29,7 +29,9 @@ def table(genome):
 def estimates_of(series, size, **options):
     """The scan without its simulations."""
     scanner = ScanModel.for_loci(series, size, **options).scanner()
-    return scanner.scan(series.n, series.derived, [0], np.full(len(series), 2), 1).view(np.recarray)
+    return scanner.scan(series.n, series.derived, [0], np.full(len(series), 2), 1, None).view(
+        np.recarray
+    )
 
 
 @pytest.mark.parametrize("seed", range(16))

@@ -24,9 +24,8 @@ Block::Block(Transitions& transitions, const ScanCounts& counts, Accuracy accura
   std::unordered_map<std::int64_t, std::int32_t> known;
   for (std::size_t i = 0; i < counts.sizes.size(); ++i) {
     const int size = std::max(counts.sizes[i], 0), derived = counts.derived[i];
-    if (counts.sizes[i] < -1 || derived < 0 || derived > size) {
-      throw InputError(text("a sample has ", derived, " of ", counts.sizes[i], " derived"));
-    }
+    require<InputError>(counts.sizes[i] >= -1 && derived >= 0 && derived <= size, "a sample has ",
+                        derived, " of ", counts.sizes[i], " derived");
     const auto [entry, added] =
         known.try_emplace((std::int64_t{size} << 32) + derived, outcomes_.size());
     if (added) outcomes_.emplace_back(size, derived);

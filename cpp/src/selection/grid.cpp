@@ -68,23 +68,19 @@ std::vector<Perturbed> exponential_grid(int states, Perturbed one_copy) {
 }  // namespace
 
 std::vector<Perturbed> paper_grid(Grid grid, int states, Perturbed one_copy) {
-  if (states < kFewestStates || states > kMostStates) {
-    throw InputError(
-        text("states is ", states, ", but must be from ", kFewestStates, " to ", kMostStates));
-  }
+  require<InputError>(states >= kFewestStates && states <= kMostStates, "states is ", states,
+                      ", but must be from ", kFewestStates, " to ", kMostStates);
   const double ne = 0.5 / one_copy.real();
-  if (!(ne >= 1 && std::isfinite(ne))) {
-    throw ModelError(text("Ne is ", ne, ", but must be finite and at least 1"));
-  }
+  require<ModelError>(ne >= 1 && std::isfinite(ne), "Ne is ", ne,
+                      ", but must be finite and at least 1");
   const auto build = grid == Grid::kUniform     ? uniform_grid
                      : grid == Grid::kQuadratic ? quadratic_grid
                                                 : exponential_grid;
   std::vector<Perturbed> z = build(states, one_copy);
   const auto falls = [](Perturbed a, Perturbed b) { return !(a.real() < b.real()); };
-  if (z.empty() || std::adjacent_find(z.begin(), z.end(), falls) != z.end()) {
-    throw ModelError(text("this grid cannot pass through 1/(2 Ne) for Ne = ", ne,
-                          "; use the uniform grid, or leave the grid out"));
-  }
+  require<ModelError>(!z.empty() && std::ranges::adjacent_find(z, falls) == z.end(),
+                      "this grid cannot pass through 1/(2 Ne) for Ne = ", ne,
+                      "; use the uniform grid, or leave the grid out");
   return z;
 }
 
@@ -97,20 +93,18 @@ std::vector<double> make_grid(Grid grid, int states, double ne) {
 spectral::Generator make_generator(std::span<const double> frequencies, double gamma, double h) {
   const std::vector<double> z(frequencies.begin(), frequencies.end());
   const auto falls = [](double a, double b) { return !(a < b); };
-  if (z.size() < 3 || z.front() != 0 || z.back() != 1 ||
-      std::adjacent_find(z.begin(), z.end(), falls) != z.end()) {
-    throw InputError("a grid needs three or more frequencies that rise from 0 to 1");
-  }
+  require<InputError>(z.size() >= 3 && z.front() == 0 && z.back() == 1 &&
+                          std::ranges::adjacent_find(z, falls) == z.end(),
+                      "a grid needs three or more frequencies that rise from 0 to 1");
   spectral::Generator generator{std::vector<double>(z.size()), std::vector<double>(z.size())};
   const auto rates = state_rates(z);
   for (std::size_t i = 1; i + 1 < z.size(); ++i) {
     generator.birth[i] = rates[i].birth.at(1, gamma, h);
     generator.death[i] = rates[i].death.at(1, gamma, h);
-    if (!(generator.birth[i] > 0 && generator.death[i] > 0)) {
-      throw ModelError(text("with gamma = ", gamma, " and h = ", h, " a rate at frequency ", z[i],
-                            " is not positive; use more than ", z.size(),
-                            " states, or leave the grid out"));
-    }
+    require<ModelError>(generator.birth[i] > 0 && generator.death[i] > 0, "with gamma = ", gamma,
+                        " and h = ", h, " a rate at frequency ", z[i],
+                        " is not positive; use more than ", z.size(),
+                        " states, or leave the grid out");
   }
   return generator;
 }

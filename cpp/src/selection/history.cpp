@@ -48,10 +48,9 @@ void check_history(const SizeHistory& history) {
         epoch.start_time > epoch.end_time &&
         (i == 0 || epoch.start_time == history[i - 1].end_time) &&
         (epoch.start_size == epoch.end_size || std::isfinite(epoch.start_time - epoch.end_time));
-    if (!sized || !timed) {
-      throw ModelError(text("epoch ", i, " needs positive sizes, and must start where the one ",
-                            "before it ends; only a constant size may last for ever"));
-    }
+    require<ModelError>(sized && timed, "epoch ", i,
+                        " needs positive sizes, and must start where the one ",
+                        "before it ends; only a constant size may last for ever");
   }
 }
 

@@ -24,10 +24,9 @@ void check_value(bool holds, const char* name, double value, const char* rule) {
 
 void check(const Parameters& parameters, const Options& options, const Replicate& samples) {
   const auto& [ne, s, h, age, start] = parameters;
-  if (s.size() != options.s_changes.size() + 1) {
-    throw ModelError(text("s needs ", options.s_changes.size() + 1,
-                          " values, one for each period, but has ", s.size()));
-  }
+  require<ModelError>(s.size() == options.s_changes.size() + 1, "s needs ",
+                      options.s_changes.size() + 1, " values, one for each period, but has ",
+                      s.size());
   for (const double value : s) check_value(std::isfinite(value), "s", value, "finite");
   check_value(std::isfinite(h), "h", h, "finite");
   if (age && start) throw ModelError("an allele with an age starts as one copy: leave start out");
@@ -82,23 +81,20 @@ Likelihood::Likelihood(std::vector<Replicate> replicates, Options options)
   for (Replicate& samples : replicates_) {
     if (samples.empty()) throw InputError("a replicate has no samples");
     for (const auto& [time, size, derived] : samples) {
-      if (!std::isfinite(time) || derived < 0 || derived > size) {
-        throw InputError(text("the sample at time ", time, " has ", derived, " of ", size,
-                              " derived; it needs a finite time and 0 <= derived <= n"));
-      }
+      require<InputError>(std::isfinite(time) && derived >= 0 && derived <= size,
+                          "the sample at time ", time, " has ", derived, " of ", size,
+                          " derived; it needs a finite time and 0 <= derived <= n");
     }
     sort_oldest_first(samples);
   }
   check_history(options_.sizes);
   const auto& changes = options_.s_changes;
   for (std::size_t i = 0; i < changes.size(); ++i) {
-    if (!std::isfinite(changes[i]) || (i > 0 && changes[i] >= changes[i - 1])) {
-      throw InputError("the times at which s changes must be finite, distinct and oldest first");
-    }
+    require<InputError>(std::isfinite(changes[i]) && (i == 0 || changes[i] < changes[i - 1]),
+                        "the times at which s changes must be finite, distinct and oldest first");
   }
-  if (!(options_.tolerance >= 1e-8)) {
-    throw InputError(text("tolerance is ", options_.tolerance, ", but must be at least 1e-8"));
-  }
+  require<InputError>(options_.tolerance >= 1e-8, "tolerance is ", options_.tolerance,
+                      ", but must be at least 1e-8");
 }
 
 double Likelihood::value(const Parameters& parameters, const Execution& execution,
@@ -157,18 +153,15 @@ Trajectory Likelihood::trajectory(const Parameters& parameters, std::size_t repl
   if (replicate >= replicates_.size()) throw InputError(text("no replicate ", replicate));
   Replicate samples = replicates_[replicate];
   check(parameters, options_, samples);
-  if (predates_allele(samples, parameters, true)) {
-    throw ModelError("the allele is younger than a sample that holds it, or than every sample");
-  }
+  require<ModelError>(!predates_allele(samples, parameters, true),
+                      "the allele is younger than a sample that holds it, or than every sample");
   for (const double probability : probabilities) {
     if (!(probability > 0 && probability < 1)) throw InputError("quantiles lie between 0 and 1");
   }
   const double begin = parameters.age.value_or(samples.front().time), end = samples.back().time;
   for (const double time : times) {
-    if (!(time <= begin && time >= end)) {
-      throw InputError(text("the trajectory runs from ", begin, " to ", end,
-                            " generations ago, which leaves out ", time));
-    }
+    require<InputError>(time <= begin && time >= end, "the trajectory runs from ", begin, " to ",
+                        end, " generations ago, which leaves out ", time);
     samples.push_back({time, 0, 0});
   }
   sort_oldest_first(samples);

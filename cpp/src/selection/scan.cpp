@@ -13,6 +13,7 @@
 #include "driftfit/errors.hpp"
 #include "selection/block.hpp"
 #include "support/parallel.hpp"
+#include "support/text.hpp"
 
 namespace driftfit::selection {
 namespace {
@@ -205,10 +206,9 @@ class Walk {
 };
 
 std::size_t count_loci(const Transitions& transitions, const ScanCounts& counts) {
-  if (counts.sizes.size() != counts.derived.size() ||
-      counts.sizes.size() % transitions.columns() != 0) {
-    throw InputError("the counts need one column for each sampling time");
-  }
+  require<InputError>(counts.sizes.size() == counts.derived.size() &&
+                          counts.sizes.size() % transitions.columns() == 0,
+                      "the counts need one column for each sampling time");
   return counts.sizes.size() / transitions.columns();
 }
 

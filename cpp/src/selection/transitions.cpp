@@ -24,26 +24,21 @@ void check(const ScanDesign& design) {
   check_history(design.sizes);
   for (const auto& times : design.times) {
     const auto out_of_order = [](double a, double b) { return !(a > b && std::isfinite(a - b)); };
-    if (times.empty() ||
-        std::adjacent_find(times.begin(), times.end(), out_of_order) != times.end()) {
-      throw InputError("each replicate needs times that are finite, distinct and oldest first");
-    }
+    require<InputError>(
+        !times.empty() && std::ranges::adjacent_find(times, out_of_order) == times.end(),
+        "each replicate needs times that are finite, distinct and oldest first");
     check_covers(design.sizes, times.front(), times.back());
     const double size = design.ne * size_at(design.sizes, times.front()).value;
-    if (!(size >= 1 && std::isfinite(size))) {
-      throw ModelError(text("Ne is ", size, ", but must be finite and at least 1"));
-    }
+    require<ModelError>(size >= 1 && std::isfinite(size), "Ne is ", size,
+                        ", but must be finite and at least 1");
     columns += times.size();
   }
-  if (columns == 0 || columns != design.typical_sizes.size()) {
-    throw InputError("a scan needs one typical size for each of its sampling times");
-  }
-  if (!(design.s_max > 0 && design.s_max <= 10)) {
-    throw InputError(text("s_max is ", design.s_max, ", but must be above 0 and at most 10"));
-  }
-  if (!(std::abs(design.h) <= 100)) {
-    throw ModelError(text("h is ", design.h, ", but must be from -100 to 100"));
-  }
+  require<InputError>(columns > 0 && columns == design.typical_sizes.size(),
+                      "a scan needs one typical size for each of its sampling times");
+  require<InputError>(design.s_max > 0 && design.s_max <= 10, "s_max is ", design.s_max,
+                      ", but must be above 0 and at most 10");
+  require<ModelError>(std::abs(design.h) <= 100, "h is ", design.h,
+                      ", but must be from -100 to 100");
   if (design.start && !(*design.start > 0 && *design.start < 1)) {
     throw ModelError(text("start is ", *design.start, ", but must be between 0 and 1"));
   }

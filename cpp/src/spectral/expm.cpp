@@ -19,13 +19,12 @@ constexpr double kMaxEntries = 5e8;
 
 void check_times(const Generator& generator, std::span<const double> times) {
   for (const double time : times) {
-    if (!(time >= 0 && std::isfinite(time))) {
-      throw InputError(text("the time is ", time, ", but must be finite and not negative"));
-    }
+    require<InputError>(time >= 0 && std::isfinite(time), "the time is ", time,
+                        ", but must be finite and not negative");
   }
-  if (double(times.size()) * double(generator.states() * generator.states()) > kMaxEntries) {
-    throw LimitError("the matrices would take over 4 GB; ask for fewer times at once");
-  }
+  require<LimitError>(
+      double(times.size()) * double(generator.states() * generator.states()) <= kMaxEntries,
+      "the matrices would take over 4 GB; ask for fewer times at once");
 }
 
 Precision rung_for(double digits) {

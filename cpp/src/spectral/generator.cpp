@@ -9,22 +9,18 @@
 namespace driftfit::spectral {
 
 void Generator::check() const {
-  if (birth.size() != death.size() || states() < 2) {
-    throw InputError(text("birth and death need one rate for each of two or more states, not ",
-                          birth.size(), " and ", death.size()));
-  }
-  if (states() > kMaxStates) {
-    throw LimitError(text(states(), " states are more than the limit of ", kMaxStates));
-  }
+  require<InputError>(birth.size() == death.size() && states() >= 2,
+                      "birth and death need one rate for each of two or more states, not ",
+                      birth.size(), " and ", death.size());
+  require<LimitError>(states() <= kMaxStates, states(), " states are more than the limit of ",
+                      kMaxStates);
   for (std::size_t i = 0; i < states(); ++i) {
-    if (!(birth[i] >= 0 && death[i] >= 0 && std::isfinite(birth[i] + death[i]))) {
-      throw InputError(text("state ", i, " has birth rate ", birth[i], " and death rate ", death[i],
-                            ", but rates must be finite and not negative"));
-    }
+    require<InputError>(birth[i] >= 0 && death[i] >= 0 && std::isfinite(birth[i] + death[i]),
+                        "state ", i, " has birth rate ", birth[i], " and death rate ", death[i],
+                        ", but rates must be finite and not negative");
   }
-  if (death.front() != 0 || birth.back() != 0) {
-    throw InputError("the first death rate and the last birth rate must be 0: they lead nowhere");
-  }
+  require<InputError>(death.front() == 0 && birth.back() == 0,
+                      "the first death rate and the last birth rate must be 0: they lead nowhere");
 }
 
 double Symmetrised::digits_lost() const {
@@ -42,10 +38,8 @@ Symmetrised symmetrise(const Generator& generator) {
   double log_scale = 0;
   for (std::size_t i = first; i < end; ++i) {
     if (i > first) {
-      if (birth[i - 1] == 0 || death[i] == 0) {
-        throw InputError(text("a rate between states ", i - 1, " and ", i,
-                              " is 0, so the generator cannot be symmetrised; use Pade"));
-      }
+      require<InputError>(birth[i - 1] != 0 && death[i] != 0, "a rate between states ", i - 1,
+                          " and ", i, " is 0, so the generator cannot be symmetrised; use Pade");
       result.off_diagonal.push_back(std::sqrt(birth[i - 1]) * std::sqrt(death[i]));
       log_scale += (std::log(death[i]) - std::log(birth[i - 1])) / 2;
     }

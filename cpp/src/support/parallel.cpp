@@ -8,11 +8,11 @@
 #include <condition_variable>
 #include <exception>
 #include <mutex>
-#include <string>
 #include <thread>
 
 #include "driftfit/errors.hpp"
 #include "driftfit/execution.hpp"
+#include "support/text.hpp"
 
 namespace driftfit {
 namespace {
@@ -92,10 +92,8 @@ Pool& pool() {
 }  // namespace
 
 int Execution::thread_count() const {
-  if (threads < 0 || threads > kMostThreads) {
-    throw InputError("threads is " + std::to_string(threads) + ", but must lie between 0 and " +
-                     std::to_string(kMostThreads));
-  }
+  require<InputError>(threads >= 0 && threads <= kMostThreads, "threads is ", threads,
+                      ", but must lie between 0 and ", kMostThreads);
   if (threads > 0) return threads;
 #ifdef __linux__
   cpu_set_t allowed;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <iomanip>
 #include <sstream>
 #include <string>
 
@@ -22,11 +23,6 @@ void require(bool rule, const Parts&... message) {
 }
 
 /// A number to three significant digits.
-inline std::string roughly(double value) {
-  std::ostringstream out;
-  out.precision(3);
-  out << value;
-  return out.str();
-}
+inline std::string roughly(double value) { return text(std::setprecision(3), value); }
 
 }  // namespace driftfit

@@ -89,32 +89,22 @@ struct Function {
   }
 };
 
-class Registry {
- public:
-  static Registry& instance() {
-    static auto* const registry = new Registry;  // XLA's threads can outlive static objects
-    return *registry;
-  }
-
-  std::shared_ptr<Function> add(Function function) {
-    const std::scoped_lock lock(mutex_);
-    std::erase_if(functions_, [](const auto& entry) { return entry.second.expired(); });
-    function.number = ++last_;
-    auto shared = std::make_shared<Function>(std::move(function));
-    functions_[last_] = shared;
-    return shared;
-  }
-
-  std::shared_ptr<const Function> find(std::int64_t number) {
-    const std::scoped_lock lock(mutex_);
-    return functions_[number].lock();
-  }
-
- private:
-  std::mutex mutex_;
-  std::map<std::int64_t, std::weak_ptr<const Function>> functions_;
-  std::int64_t last_ = 0;
+struct Registry {
+  std::mutex mutex;
+  std::map<std::int64_t, std::weak_ptr<const Function>> functions;
+  std::int64_t last = 0;
 };
+
+Registry& registry = *new Registry;  // XLA's threads can outlive static objects
+
+std::shared_ptr<Function> registered(Function function) {
+  const std::scoped_lock lock(registry.mutex);
+  std::erase_if(registry.functions, [](const auto& entry) { return entry.second.expired(); });
+  function.number = ++registry.last;
+  auto shared = std::make_shared<Function>(std::move(function));
+  registry.functions[registry.last] = shared;
+  return shared;
+}
 
 struct Loaded {
   static inline ffi::TypeId id{};
@@ -122,7 +112,8 @@ struct Loaded {
 };
 
 ffi::ErrorOr<std::unique_ptr<Loaded>> load(std::int64_t number) {
-  auto function = Registry::instance().find(number);
+  const std::scoped_lock lock(registry.mutex);
+  auto function = registry.functions[number].lock();
   if (function) return std::make_unique<Loaded>(Loaded{std::move(function)});
   return ffi::Unexpected(ffi::Error(ffi::ErrorCode::kNotFound,
                                     "the driftfit function that this program calls is gone"));
@@ -192,7 +183,7 @@ template <class Evaluate>
 Pair scalar_functions(const Arguments& arguments, const Evaluate& evaluate) {
   const auto make = [&](bool with_gradient) {
     const std::size_t count = arguments.slots.size();
-    return Registry::instance().add(
+    return registered(
         {count, with_gradient ? 1 + count : 1, arguments, [=](const Arguments& own, Numbers in) {
            const auto [value, gradient] = evaluate(own.all(in), with_gradient);
            return with_gradient ? own.picked(gradient, {value}) : Vector{value};
@@ -241,8 +232,8 @@ Pair expected_sfs(const Arguments& arguments, const sfs::Expectation& expectatio
   const auto pullback = [=](const Arguments& own, Numbers in) {
     return own.picked(expectation.gradient(own.all(in), in.subspan(count)));
   };
-  return {Registry::instance().add({count, cells, arguments, values}),
-          Registry::instance().add({count + cells, count, arguments, pullback})};
+  return {registered({count, cells, arguments, values}),
+          registered({count + cells, count, arguments, pullback})};
 }
 
 Array<double> call(const Function& function, const Array<double>& in, std::size_t rows) {

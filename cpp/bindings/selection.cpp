@@ -59,10 +59,11 @@ void bind_spectral(py::module_& module) {
       }))
       .def("expm", [](Decomposition& self,
                       const Doubles& times) { return array_of(self.expm(span_of(times))); })
-      .def("eigenvalues", [](const Decomposition& self) { return array_of(self.eigenvalues()); })
-      .def("eigenvectors", [](const Decomposition& self) { return array_of(self.eigenvectors()); })
-      .def("instability", &Decomposition::instability)
-      .def("digits", &Decomposition::digits);
+      .def_property_readonly("eigenvalues",
+                             [](const Decomposition& self) { return array_of(self.eigenvalues()); })
+      .def("_eigenvectors", [](const Decomposition& self) { return array_of(self.eigenvectors()); })
+      .def_property_readonly("instability", &Decomposition::instability)
+      .def_property_readonly("digits", &Decomposition::digits);
 }
 
 void bind_process(py::module_& module) {

@@ -28,7 +28,9 @@ Demography split_with_migration() {
   return model;
 }
 
-void run() {
+}  // namespace
+
+int main() try {
   const std::vector<Sample> samples{{.deme = 1}, {.deme = 2}};
   const Cells cells{.sizes = {6, 4}, .derived = {1, 0, 0, 1, 2, 2}};
   const std::vector<double> parameters{2000, 1e-4};
@@ -41,15 +43,7 @@ void run() {
   const Evaluation result = likelihood.evaluate(parameters, Derivatives::kGradient);
   print("loglik", {result.loglik});
   print("gradient", result.gradient);
-}
-
-}  // namespace
-
-int main() {
-  try {
-    run();
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

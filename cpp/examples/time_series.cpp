@@ -5,11 +5,9 @@
 #include <exception>
 #include <vector>
 
-namespace {
-
 using namespace driftfit;
 
-void run() {
+int main() try {
   // Generations ago, chromosomes sampled, derived alleles among them.
   const selection::Replicate counts{{100, 20, 2}, {50, 20, 7}, {0, 30, 19}};
   const selection::Likelihood likelihood({counts});
@@ -19,15 +17,7 @@ void run() {
   const spectral::Generator generator{.birth = {1, 2, 0}, .death = {0, 3, 4}};
   const std::vector<double> matrix = spectral::expm(generator, std::vector{0.5});
   std::printf("first_row %.17g %.17g %.17g\n", matrix[0], matrix[1], matrix[2]);
-}
-
-}  // namespace
-
-int main() {
-  try {
-    run();
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
-  }
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

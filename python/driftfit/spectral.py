@@ -51,39 +51,29 @@ def symmetrise(birth: ArrayLike, death: ArrayLike) -> Symmetrised:
     return Symmetrised(*_selection.symmetrise(*_rates(birth, death)))
 
 
-class Decomposition:
+class Decomposition(_selection.Decomposition):
     """A generator diagonalised once, for its exponential at any time.
 
     By default the precision is chosen, and raised if a result fails its check. `digits` fixes it
     at the first of 16, 31, 128 and 512 that is enough, and turns the check off.
+
+    - `eigenvalues`: those of Q without its absorbing ends, largest first.
+    - `instability`: eq. 23 of Malaspinas et al. (2012), who distrust a value above 1e-5.
+    - `digits`: the precision in use.
     """
 
     def __init__(self, birth: ArrayLike, death: ArrayLike, *, digits: int | None = None) -> None:
         birth, death = _rates(birth, death)
+        super().__init__(birth, death, digits or 0)
         self._states = len(birth)
-        self._native = _selection.Decomposition(birth, death, digits or 0)
 
     def expm(self, t: ArrayLike) -> Floats:
-        return self._native.expm(t).reshape(*np.shape(t), self._states, self._states)
-
-    @property
-    def eigenvalues(self) -> Floats:
-        """Those of Q without its absorbing ends, largest first."""
-        return self._native.eigenvalues()
+        return super().expm(t).reshape(*np.shape(t), self._states, self._states)
 
     @property
     def eigenvectors(self) -> Floats:
-        """The matching right eigenvectors of Q, as columns."""
-        return self._native.eigenvectors().reshape(self._states, -1)
-
-    @property
-    def instability(self) -> float:
-        """Eq. 23 of Malaspinas et al. (2012), who distrust a value above 1e-5."""
-        return self._native.instability()
-
-    @property
-    def digits(self) -> int:
-        return self._native.digits()
+        """The right eigenvectors of Q that match `eigenvalues`, as columns."""
+        return self._eigenvectors().reshape(self._states, -1)
 
 
 def _rates(birth: ArrayLike, death: ArrayLike) -> tuple[Floats, Floats]:

@@ -12,6 +12,7 @@ namespace driftfit::sfs {
 namespace {
 
 using migration::System;
+using enum System::Reading;
 
 // Of a step's iterations, in cutoffs: a few dozen steps then add up to about one.
 constexpr double kSolveTolerance = 0.03;
@@ -100,18 +101,16 @@ MigrationSolver::MigrationSolver(const MigrationLayout& layout, const backend::N
   shape_.columns = upload(std::move(columns));
 }
 
-System MigrationSolver::system(System::Reading reading, const double* from, const double* rates,
-                               double* to) const {
-  System made = shape_;
-  made.reading = reading;
-  made.from = from;
-  made.rates = rates;
-  made.to = to;
-  made.kept = stages_.get();
-  return made;
-}
-
-void MigrationSolver::run(const System& system) const {
+void MigrationSolver::run(System::Reading reading, const double* from, const double* rates,
+                          double* to, const double* rate_slopes, double* rate_adjoints) const {
+  System system = shape_;
+  system.reading = reading;
+  system.from = from;
+  system.rates = rates;
+  system.to = to;
+  system.kept = stages_.get();
+  system.rate_slopes = rate_slopes;
+  system.rate_adjoints = rate_adjoints;
   require<LimitError>(context_.migrate(system), "the equations for the ", name_,
                       " did not converge: the rates or sizes are too extreme");
 }
@@ -120,24 +119,21 @@ void MigrationSolver::solve(const double* in, const double* rates, double* out, 
   if (keep_stages) {
     stages_ = context_.allocate<migration::Stages>(shape_.column_count * shape_.kept_per_column);
   }
-  run(system(System::Reading::kValue, in, rates, out));
+  run(kValue, in, rates, out);
 }
 
 void MigrationSolver::tangent(const double* in_slope, const double* rates,
                               const double* rate_slopes, double* out_slope) {
-  System tangent = system(System::Reading::kTangent, in_slope, rates, out_slope);
-  tangent.rate_slopes = rate_slopes;
-  run(tangent);
+  run(kTangent, in_slope, rates, out_slope, rate_slopes);
 }
 
 void MigrationSolver::adjoint(const double* out_adjoint, const double* rates, double* in_adjoint,
                               double* rate_adjoints) {
-  System adjoint = system(System::Reading::kAdjoint, out_adjoint, rates, in_adjoint);
-  if (rate_adjoints == nullptr) return run(adjoint);
+  if (rate_adjoints == nullptr) return run(kAdjoint, out_adjoint, rates, in_adjoint);
   const Index columns = shape_.column_count, count = shape_.rate_count;
   const auto by_column = context_.allocate<double>(columns * count);
-  context_.zero(adjoint.rate_adjoints = by_column.get(), columns * count);
-  run(adjoint);
+  context_.zero(by_column.get(), columns * count);
+  run(kAdjoint, out_adjoint, rates, in_adjoint, nullptr, by_column.get());
   static constexpr double kOne = 1;
   const backend::Nest sum{{{count, {1, 1, 0}}}, {.end = columns, .stride = {0, count, 0}}};
   context_.contract<double>(

@@ -35,9 +35,8 @@ class MigrationSolver {
   const T* upload(std::vector<T> table);
   migration::Boundary upload(Boundary boundary);
   migration::Step upload(ModeSet set);
-  [[nodiscard]] System system(System::Reading reading, const double* from, const double* rates,
-                              double* to) const;
-  void run(const System& system) const;
+  void run(System::Reading reading, const double* from, const double* rates, double* to,
+           const double* rate_slopes = nullptr, double* rate_adjoints = nullptr) const;
 
   const backend::Context& context_;
   std::string name_;

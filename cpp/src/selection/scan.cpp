@@ -39,22 +39,22 @@ struct Drop {
 };
 
 /// A locus's log-likelihood at consecutive values of s, and the polynomials between them.
-class Curve {
- public:
-  Curve(std::span<const double> s, std::span<const double> values) : s_(s), values_(values) {}
+struct Curve {
+  std::span<const double> knots, values;
 
-  [[nodiscard]] bool usable() const { return s_.size() > 2; }
+  [[nodiscard]] bool usable() const { return knots.size() > 2; }
 
   [[nodiscard]] double at(double s, std::ptrdiff_t points = 6) const {
-    points = std::min(points, std::ssize(s_));
-    const auto above = std::upper_bound(s_.begin(), s_.end(), s) - s_.begin();
-    const auto first = std::clamp<std::ptrdiff_t>(above - points / 2, 0, std::ssize(s_) - points);
+    points = std::min(points, std::ssize(knots));
+    const auto above = std::upper_bound(knots.begin(), knots.end(), s) - knots.begin();
+    const auto first =
+        std::clamp<std::ptrdiff_t>(above - points / 2, 0, std::ssize(knots) - points);
     double sum = 0, total = 0;  // the barycentric formula
     for (auto i = first; i < first + points; ++i) {
-      if (s == s_[i]) return values_[i];
-      double product = s - s_[i];
-      for (auto j = first; j < first + points; ++j) product *= j == i ? 1 : s_[i] - s_[j];
-      sum += values_[i] / product;
+      if (s == knots[i]) return values[i];
+      double product = s - knots[i];
+      for (auto j = first; j < first + points; ++j) product *= j == i ? 1 : knots[i] - knots[j];
+      sum += values[i] / product;
       total += 1 / product;
     }
     return sum / total;
@@ -62,8 +62,9 @@ class Curve {
 
   /// Golden-section search around the best point.
   [[nodiscard]] double argmax() const {
-    const std::size_t best = std::max_element(values_.begin(), values_.end()) - values_.begin();
-    double low = s_[best == 0 ? 0 : best - 1], high = s_[std::min(best + 1, s_.size() - 1)];
+    const std::size_t best = std::max_element(values.begin(), values.end()) - values.begin();
+    double low = knots[best == 0 ? 0 : best - 1],
+           high = knots[std::min(best + 1, knots.size() - 1)];
     double inner = std::lerp(low, high, 2 - std::numbers::phi), inner_value = at(inner);
     for (int i = 0; i < 18; ++i) {  // `inner` is nearer to `low`, which may be the larger s
       const double probe = std::lerp(inner, high, 2 - std::numbers::phi), value = at(probe);
@@ -74,27 +75,24 @@ class Curve {
         high = std::exchange(low, probe);
       }
     }
-    return inner_value > values_[best] ? inner : s_[best];
+    return inner_value > values[best] ? inner : knots[best];
   }
 
   /// The outermost s in `direction` from `peak` at which the curve is `drop` below `top`.
   [[nodiscard]] double crossing(double peak, double top, const Drop& drop, int direction) const {
-    const auto excluded = [&](std::ptrdiff_t k) { return values_[k] < top - drop.at(s_[k]); };
-    std::ptrdiff_t i = direction > 0 ? std::ssize(s_) - 1 : 0;
+    const auto excluded = [&](std::ptrdiff_t k) { return values[k] < top - drop.at(knots[k]); };
+    std::ptrdiff_t i = direction > 0 ? std::ssize(knots) - 1 : 0;
     if (!excluded(i)) return direction * HUGE_VAL;
-    const auto beyond_peak = [&](std::ptrdiff_t k) { return direction * (s_[k] - peak) > 0; };
+    const auto beyond_peak = [&](std::ptrdiff_t k) { return direction * (knots[k] - peak) > 0; };
     if (!beyond_peak(i)) return peak;
     while (beyond_peak(i - direction) && excluded(i - direction)) i -= direction;
-    double outside = s_[i], inside = beyond_peak(i - direction) ? s_[i - direction] : peak;
+    double outside = knots[i], inside = beyond_peak(i - direction) ? knots[i - direction] : peak;
     for (int k = 0; k < 12; ++k) {
       const double middle = (inside + outside) / 2;
       (at(middle) < top - drop.at(middle) ? outside : inside) = middle;
     }
     return (inside + outside) / 2;
   }
-
- private:
-  std::span<const double> s_, values_;
 };
 
 class Walk {

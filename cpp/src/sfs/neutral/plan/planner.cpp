@@ -65,60 +65,48 @@ ProductOrder cut_order(const Network& network, int cut) {
   return order;
 }
 
-class Search {
- public:
-  Search(const Network& network, const CellIndex& index, double elements)
-      : network_(network), tree_(network, index, elements) {}
-
-  ProductOrder run() {
-    const std::vector<Factor>& factors = network_.factors;
-    double unavoidable = 0;
-    for (int cut = tree_.factor_count(); cut > 0; --cut) {
-      unavoidable += factors[cut - 1].solve.work;
-      if (cut < tree_.factor_count() && factors[cut].event == factors[cut - 1].event) continue;
-      tree_.set_order(cut_order(network_, cut));
-      keep_if_better();
-    }
-    double trials = 0;
-    for (int sweeps = 16, idle = 0; idle < kMostIdleRounds; sweeps *= 2) {
-      const double before = best_score_;
-      anneal(sweeps);
-      idle = best_score_ < 0.97 * before ? 0 : idle + 1;
-      trials += sweeps * tree_.factor_count();
-      if (2 * trials > std::min(kMostTrials, (best_score_ - unavoidable) / kWorkPerTrial)) break;
-    }
-    return best_;
+// A rotation that multiplies the local score by r is taken with probability r^(-1/temperature).
+void sweep_once(ProductTree& tree, double temperature, std::minstd_rand& random) {
+  for (int product = tree.factor_count(); product < std::ssize(tree.subtrees); ++product) {
+    const std::uint32_t draw = random();
+    const float uniform = static_cast<float>(draw) / std::minstd_rand::modulus;
+    tree.try_rotation(product, (draw & 1) != 0 ? 1 : 0, (draw & 2) != 0 ? 1 : 0,
+                      std::pow(uniform, static_cast<float>(-temperature)));
   }
+}
 
- private:
-  void keep_if_better() {
-    const double score = tree_.score();
-    if (!best_.empty() && !(score < best_score_)) return;
-    best_score_ = score;
-    best_ = tree_.order();
+ProductOrder best_order(const Network& network, const CellIndex& index, double elements) {
+  ProductTree tree(network, index, elements);
+  ProductOrder best;
+  double best_score = 0, unavoidable = 0, trials = 0;
+  const auto keep_if_better = [&] {
+    const double score = tree.score();
+    if (!best.empty() && !(score < best_score)) return;
+    best_score = score;
+    best = tree.order();
+  };
+  const std::vector<Factor>& factors = network.factors;
+  for (int cut = tree.factor_count(); cut > 0; --cut) {
+    unavoidable += factors[cut - 1].solve.work;
+    if (cut < tree.factor_count() && factors[cut].event == factors[cut - 1].event) continue;
+    tree.set_order(cut_order(network, cut));
+    keep_if_better();
   }
-
-  // A rotation that multiplies the local score by r is taken with probability r^(-1/temperature).
-  void anneal(int sweeps) {
-    tree_.set_order(best_);
+  std::minstd_rand random;
+  for (int sweeps = 16, idle = 0; idle < kMostIdleRounds; sweeps *= 2) {
+    const double before = best_score;
+    tree.set_order(best);
     for (int sweep = 0; sweep < sweeps; ++sweep) {
       const double cooling = std::max(0.0, 1 - 1.15 * sweep / sweeps);
-      for (int product = tree_.factor_count(); product < std::ssize(tree_.subtrees); ++product) {
-        const std::uint32_t draw = random_();
-        const float uniform = static_cast<float>(draw) / std::minstd_rand::modulus;
-        tree_.try_rotation(product, (draw & 1) != 0 ? 1 : 0, (draw & 2) != 0 ? 1 : 0,
-                           std::pow(uniform, static_cast<float>(-kHottest * cooling * cooling)));
-      }
+      sweep_once(tree, kHottest * cooling * cooling, random);
       keep_if_better();
     }
+    idle = best_score < 0.97 * before ? 0 : idle + 1;
+    trials += sweeps * tree.factor_count();
+    if (2 * trials > std::min(kMostTrials, (best_score - unavoidable) / kWorkPerTrial)) break;
   }
-
-  const Network& network_;
-  ProductTree tree_;
-  ProductOrder best_;
-  double best_score_ = 0;
-  std::minstd_rand random_;
-};
+  return best;
+}
 
 // A product is charged to a migration that it takes in, or else to the more recent of its parts.
 int charge(int subtree, const Network& network, Plan& plan) {
@@ -150,7 +138,7 @@ ProductOrder Planner::order(Network network, double elements) const {
   const std::scoped_lock lock(mutex_);
   if (const auto found = orders_.find(key); found != orders_.end()) return found->second;
   if (orders_.size() == kMostOrders) orders_.clear();
-  return orders_[key] = Search(network, index_, elements).run();
+  return orders_[key] = best_order(network, index_, elements);
 }
 
 Plan Planner::plan(const Network& network, double elements) const {

@@ -39,10 +39,10 @@ Tensor origin(const Tensor& tensor) { return {tensor.at, {}}; }
 FactorBuilder::FactorBuilder(const Timeline& timeline, const Truncation& truncation,
                              const Network& network, const CellIndex& index)
     : Builder(static_cast<Index>(index.size())),
-      timeline_(timeline),
-      truncation_(truncation),
       network_(network),
-      index_(index) {}
+      index_(index),
+      timeline_(timeline),
+      truncation_(truncation) {}
 
 std::vector<Axis> FactorBuilder::axes_of(const Labels& labels) const {
   std::vector<Axis> axes;

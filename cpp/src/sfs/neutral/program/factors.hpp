@@ -20,6 +20,10 @@ class FactorBuilder : public Builder {
 
   [[nodiscard]] std::vector<Axis> axes_of(const Labels& labels) const;
 
+ protected:
+  const Network& network_;
+  const CellIndex& index_;
+
  private:
   /// A branch's effect on its modes. The root has no damping.
   struct Drift {
@@ -34,8 +38,6 @@ class FactorBuilder : public Builder {
 
   const Timeline& timeline_;
   const Truncation& truncation_;
-  const Network& network_;
-  const CellIndex& index_;
 };
 
 }  // namespace driftfit::sfs

@@ -58,10 +58,7 @@ class Lowering : FactorBuilder {
  public:
   Lowering(const Timeline& timeline, const Truncation& truncation, const Network& network,
            const CellIndex& index, const Plan& plan)
-      : FactorBuilder(timeline, truncation, network, index),
-        network_(network),
-        index_(index),
-        plan_(plan) {}
+      : FactorBuilder(timeline, truncation, network, index), plan_(plan) {}
 
   Program run() {
     const auto [tensor, grouping] = compute(static_cast<int>(plan_.subtrees.size()) - 1, {});
@@ -157,8 +154,6 @@ class Lowering : FactorBuilder {
     return {out, joined};
   }
 
-  const Network& network_;
-  const CellIndex& index_;
   const Plan& plan_;
 };
 

@@ -17,18 +17,14 @@ struct Strided {
   T* data;
   Index row_stride;
   Index column_stride = 1;
-
-  T& operator()(Index i, Index j) const { return data[i * row_stride + j * column_stride]; }
-  [[nodiscard]] Strided transposed() const { return {data, column_stride, row_stride}; }
 };
 
 /// out (rows x columns) = left (rows x depth) * right (depth x columns), or out += that.
 /// `out` has a column stride of 1 and overlaps neither factor.
-template <class T>
 struct MatrixProduct {
   Index rows, columns, depth;
-  Strided<const T> left, right;
-  Strided<T> out;
+  Strided<const double> left, right;
+  Strided<double> out;
   bool accumulate = false;
 };
 
@@ -40,7 +36,7 @@ struct Kernels {
                   const std::function<void()>& poll);
   /// The sum of weights[i] * ln(values[i]).
   double (*weighted_logs)(const double* weights, const double* values, Index count);
-  void (*multiply)(const MatrixProduct<double>&);
+  void (*multiply)(const MatrixProduct&);
   SelectionKernels selection;
 };
 

@@ -1,6 +1,6 @@
 #include "backend/sliced.hpp"
 
-#include <cmath>
+#include <algorithm>
 
 namespace driftfit::backend {
 namespace {

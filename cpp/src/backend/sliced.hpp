@@ -2,7 +2,6 @@
 // is the same for any number of threads.
 #pragma once
 
-#include <algorithm>
 #include <type_traits>
 #include <vector>
 

@@ -19,8 +19,7 @@ double& Band::at(Index row, Index column) {
   return strips_[row / kStripRows].column(column)[row % kStripRows];
 }
 
-std::pair<Band::Index, Band::Index> Band::Strip::extent(Index offset, Index count,
-                                                        double negligible) const {
+std::pair<Index, Index> Band::Strip::extent(Index offset, Index count, double negligible) const {
   const auto matters = [&](Index j) {
     return std::any_of(column(j) + offset, column(j) + offset + count,
                        [negligible](double value) { return !(std::abs(value) < negligible); });
@@ -109,11 +108,11 @@ Band Band::exponential(double negligible) const {
 }
 
 Panels::Panels(const Band& band, double negligible) {
-  constexpr Band::Index kRows = backend::PanelMatrix::kPanelRows;
+  constexpr Index kRows = backend::PanelMatrix::kPanelRows;
   for (const Band::Strip& strip : band.strips_) {
-    for (Band::Index offset = 0; offset < strip.rows; offset += kRows) {
+    for (Index offset = 0; offset < strip.rows; offset += kRows) {
       const auto [low, high] = strip.extent(offset, kRows, negligible);
-      for (Band::Index j = low; j < high; ++j) {
+      for (Index j = low; j < high; ++j) {
         values_.insert(values_.end(), strip.column(j) + offset, strip.column(j) + offset + kRows);
       }
       first_.push_back(low);

@@ -1,23 +1,18 @@
 // Square matrices with a ragged band, and their exponential.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <vector>
 
 #include "backend/selection_kernels.hpp"
+#include "support/index.hpp"
 
 namespace driftfit::selection {
 
 /// Stored as strips of rows, each dense over the columns that any of its rows needs.
 class Band {
  public:
-  using Index = std::ptrdiff_t;
-
   /// Zero, with room for the entries within `reach` of the diagonal.
   Band(Index size, Index reach);
-
-  [[nodiscard]] Index size() const { return size_; }
 
   /// (row, column) must be within the room.
   double& at(Index row, Index column);
@@ -64,7 +59,7 @@ class Panels {
 
  private:
   std::vector<double> values_;
-  std::vector<std::int32_t> first_, offset_{0};
+  Rows first_, offset_{0};
 };
 
 }  // namespace driftfit::selection

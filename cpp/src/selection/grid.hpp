@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <complex>
-#include <span>
 #include <vector>
 
 #include "driftfit/selection/process.hpp"

@@ -162,10 +162,7 @@ class EigensystemIn final : public Eigensystem {
   };
 
   static std::vector<double> rounded(const std::vector<T>& values) {
-    std::vector<double> result;
-    result.reserve(values.size());
-    for (const T& value : values) result.push_back(static_cast<double>(value));
-    return result;
+    return {values.begin(), values.end()};
   }
 
   [[nodiscard]] std::vector<double> products(const std::vector<T>& factors, std::size_t times,

@@ -40,13 +40,9 @@ class Expectation:
         self.shape = tuple(n + 1 for n in sizes) if configs is None else (len(cells.derived),)
         self.rows = np.flatnonzero(cells.polymorphic)
         axes = [axis for axis, size in enumerate(sizes) if size]
-        taken, options = (
-            [self.samples[a] for a in axes],
-            EngineOptions(tolerance, memory, threads, device),
-        )
-        self.native = native_expectation(
-            self.model, taken, cells.take(self.rows).on_axes(axes), options
-        )
+        taken, wanted = [self.samples[a] for a in axes], cells.take(self.rows).on_axes(axes)
+        options = EngineOptions(tolerance, memory, threads, device)
+        self.native = native_expectation(self.model, taken, wanted, options)
 
     def values(self, values: Values | None = None) -> Floats:
         return self._spread(self.native.values(to_vector(self.model.parameters, values)))

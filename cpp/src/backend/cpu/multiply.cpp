@@ -22,7 +22,7 @@ void with_map(Strided<const double> matrix, Index rows, Index columns, const Use
 
 }  // namespace
 
-void multiply(const MatrixProduct<double>& product) {
+void multiply(const MatrixProduct& product) {
   Eigen::Map<Matrix<Eigen::RowMajor>, 0, Stride> out(
       product.out.data, product.rows, product.columns, Stride(product.out.row_stride));
   if (!product.accumulate) out.setZero();

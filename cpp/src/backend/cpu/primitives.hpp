@@ -9,6 +9,6 @@ void contract(const Contraction<double>& contraction);
 bool migrate(const migration::System& system, Index column, migration::Stages* scratch,
              const std::function<void()>& poll);
 double weighted_logs(const double* weights, const double* values, Index count);
-void multiply(const MatrixProduct<double>& product);
+void multiply(const MatrixProduct& product);
 
 }  // namespace driftfit::backend::cpu

@@ -37,8 +37,6 @@ class Workspace {
   static void use_queues(Device device, std::function<std::unique_ptr<Queue>()> open);
 
   explicit Workspace(std::unique_ptr<Queue> queue) : queue_(std::move(queue)) {}
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
   ~Workspace();
 
   [[nodiscard]] Queue& queue() const { return *queue_; }

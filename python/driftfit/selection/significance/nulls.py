@@ -1,26 +1,18 @@
-"""How large one locus's likelihood ratio must be to count, for its intervals and its p-value."""
+"""How large one locus's likelihood ratio must be to count, for its intervals and its p-value.
+
+Each null distribution names its `basis`. `drop(s)` is how far below its maximum the log-likelihood
+is at an interval's end, and `p(ratio, tested)` is for a hypothesis that fixes `tested` parameters.
+"""
 
 import functools
 import math
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from driftfit.selection.data.series import Series
 from driftfit.selection.model.scanner import ScanModel
 from driftfit.selection.significance.calibration import Calibration, chi_squared_quantile
-
-
-class NullDistribution(Protocol):
-    @property
-    def basis(self) -> str: ...
-
-    def drop(self, s: float, /) -> float:
-        """How far below its maximum the log-likelihood is at an interval's end."""
-
-    def p(self, ratio: float, tested: int, /) -> float:
-        """For a null hypothesis that fixes `tested` parameters."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +64,9 @@ class Simulated:
 
     def p(self, ratio: float, _: int) -> float:
         return float(self._calibration.p_values(self._bins, np.array([ratio]))[0])
+
+
+NullDistribution = ChiSquared | UnknownDrift | Simulated
 
 
 @functools.lru_cache(maxsize=2)

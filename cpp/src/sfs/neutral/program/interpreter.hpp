@@ -25,9 +25,6 @@ struct ProgramInputs {
 /// Runs a program in one precision, when it is built, and then reads it for derivatives.
 class Interpreter {
  public:
-  Interpreter() = default;
-  Interpreter(const Interpreter&) = delete;
-  Interpreter& operator=(const Interpreter&) = delete;
   virtual ~Interpreter() = default;
 
   /// Each of these spans has an element for each of the inputs' cells.

@@ -99,10 +99,7 @@ class BranchNoise {
 
 Truncation::Truncation(const Timeline& timeline, const CellIndex& index,
                        std::span<const double> parameters, double limit, int draw)
-    : modes(timeline.branches.size()),
-      clocks(modes.size()),
-      limit(limit),
-      noise(draw > 0 ? modes.size() : 0) {
+    : modes(timeline.branches.size()), clocks(modes.size()), noise(draw > 0 ? modes.size() : 0) {
   const Reach empty{Envelope(limit)};
   std::vector<Reach> reaches(modes.size(), empty);
   std::vector<Envelope> degrees;

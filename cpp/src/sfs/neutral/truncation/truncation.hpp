@@ -18,7 +18,6 @@ struct Truncation {
   std::vector<std::vector<int>> modes;
   std::vector<double> clocks;         ///< the integral of 1 / N along each branch
   std::map<int, Schedule> schedules;  ///< of each migration event
-  double limit;
 
   /// For each branch, if there is a `draw`: a factor near 1 for each number in each stretch's
   /// table.

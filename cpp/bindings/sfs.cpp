@@ -59,13 +59,10 @@ void bind_model(py::module_& module) {
   py::class_<Options>(module, "Options")
       .def(py::init([](std::optional<double> tolerance, std::optional<double> memory, int threads,
                        const DeviceName& device) {
-             const Options defaults;
-             return Options{tolerance.value_or(defaults.tolerance),
-                            memory.value_or(defaults.memory),
-                            interruptible(threads, device_of(device))};
-           }),
-           py::kw_only(), "tolerance"_a = py::none(), "memory"_a = py::none(), "threads"_a = 0,
-           "device"_a = py::none());
+        const Options defaults;
+        return Options{tolerance.value_or(defaults.tolerance), memory.value_or(defaults.memory),
+                       interruptible(threads, device_of(device))};
+      }));
 }
 
 template <class Engine>

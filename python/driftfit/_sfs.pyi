@@ -31,12 +31,7 @@ class Cells:
 
 class Options:
     def __init__(
-        self,
-        *,
-        tolerance: float | None = None,
-        memory: float | None = None,
-        threads: int = 0,
-        device: str | None = None,
+        self, tolerance: float | None, memory: float | None, threads: int, device: str | None, /
     ) -> None: ...
 
 class Expectation:

@@ -13,10 +13,9 @@ namespace {
 constexpr double kSumSlack = 1e-9;  // as in the demes library
 constexpr double kLeastSize = 1e-30, kMostSize = 1e30, kMostTime = 1e30;
 
-class ValueCheck {
- public:
-  ValueCheck(const Demography& demography, std::span<const double> parameters)
-      : demography_(demography), parameters_(parameters) {}
+struct ValueCheck {
+  const Demography& demography;
+  std::span<const double> parameters;
 
   void deme(const Deme& deme) const {
     double start = at(deme.start_time);
@@ -50,7 +49,7 @@ class ValueCheck {
 
   void pulse(const Pulse& pulse) const {
     const double time = at(pulse.time);
-    const Deme& dest = demography_.demes[pulse.dest];
+    const Deme& dest = demography.demes[pulse.dest];
     require<ModelError>(time > at(dest.epochs.back().end_time) && time <= at(dest.start_time),
                         "a pulse into ", dest.name, " at ", time,
                         " generations falls outside that deme's lifetime");
@@ -64,7 +63,7 @@ class ValueCheck {
   }
 
   void migration(const Migration& migration) const {
-    const auto [recent, ancient] = migration_period(demography_, migration, parameters_);
+    const auto [recent, ancient] = migration_period(demography, migration, parameters);
     const double end = at(*recent), start = at(*ancient), rate = at(migration.rate);
     const auto rule = [&](bool holds, const auto&... cause) {
       require<ModelError>(holds, "migration from ", name(migration.source), " to ",
@@ -74,7 +73,7 @@ class ValueCheck {
     rule(end < start, "the end time (", end, " generations) must be below the start time (", start,
          ")");
     for (const int deme : {migration.source, migration.dest}) {
-      rule(lives(deme, end) && start <= at(demography_.demes[deme].start_time), "the period from ",
+      rule(lives(deme, end) && start <= at(demography.demes[deme].start_time), "the period from ",
            start, " to ", end, " generations falls outside the lifetime of ", name(deme));
     }
   }
@@ -86,12 +85,11 @@ class ValueCheck {
                         " generations ago, when it does not exist");
   }
 
- private:
-  [[nodiscard]] double at(const Quantity& quantity) const { return quantity.at(parameters_); }
-  [[nodiscard]] const std::string& name(int deme) const { return demography_.demes[deme].name; }
+  [[nodiscard]] double at(const Quantity& quantity) const { return quantity.at(parameters); }
+  [[nodiscard]] const std::string& name(int deme) const { return demography.demes[deme].name; }
 
   [[nodiscard]] bool lives(int index, double time) const {
-    const Deme& deme = demography_.demes[index];
+    const Deme& deme = demography.demes[index];
     return time >= at(deme.epochs.back().end_time) && time < at(deme.start_time);
   }
 
@@ -106,9 +104,6 @@ class ValueCheck {
     }
     return total;
   }
-
-  const Demography& demography_;
-  std::span<const double> parameters_;
 };
 
 }  // namespace
@@ -175,7 +170,7 @@ void check_values(const Demography& demography, const std::vector<Sample>& sampl
   require<InputError>(std::ssize(parameters) == demography.parameter_count, "the model has ",
                       demography.parameter_count, " parameters, but ", parameters.size(),
                       " values were given");
-  const ValueCheck check(demography, parameters);
+  const ValueCheck check{demography, parameters};
   for (const Deme& deme : demography.demes) check.deme(deme);
   for (const Pulse& pulse : demography.pulses) check.pulse(pulse);
   for (const Migration& migration : demography.migrations) check.migration(migration);

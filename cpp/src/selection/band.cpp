@@ -63,10 +63,11 @@ Band Band::times(const Band& right, double negligible) const {
   return product;
 }
 
-void Band::scale(double factor) {
+void Band::scale_and_add_identity(double factor) {
   for (Strip& strip : strips_) {
     for (double& value : strip.values) value *= factor;
   }
+  for (Index i = 0; i < size_; ++i) at(i, i) += 1;
 }
 
 double Band::norm() const {
@@ -92,14 +93,10 @@ Band Band::exponential(double negligible) const {
   }
 
   Band result(size_, 0);
-  const auto add_identity = [&] {
-    for (Index i = 0; i < size_; ++i) result.at(i, i) += 1;
-  };
-  add_identity();
+  result.scale_and_add_identity(0);
   for (int k = degree; k > 0; --k) {
     result = times(result, negligible);
-    result.scale(std::ldexp(1.0 / k, -squarings));
-    add_identity();
+    result.scale_and_add_identity(std::ldexp(1.0 / k, -squarings));
   }
   for (int left = squarings - 1; left >= 0; --left) {
     result = result.times(result, std::ldexp(negligible, -left));

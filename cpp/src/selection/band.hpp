@@ -40,7 +40,7 @@ class Band {
   };
 
   Band() = default;
-  void scale(double factor);
+  void scale_and_add_identity(double factor);
   [[nodiscard]] double norm() const;
 
   Index size_ = 0;

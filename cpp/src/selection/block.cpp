@@ -16,11 +16,7 @@ constexpr double kFarBelow = 25;
 
 Block::Block(Transitions& transitions, const ScanCounts& counts, Accuracy accuracy,
              const Execution& execution)
-    : transitions_(transitions),
-      counts_(counts),
-      accuracy_(accuracy),
-      execution_(execution),
-      columns_(transitions.columns()) {
+    : transitions_(transitions), counts_(counts), accuracy_(accuracy), execution_(execution) {
   std::unordered_map<std::int64_t, std::int32_t> known;
   for (std::size_t i = 0; i < counts.sizes.size(); ++i) {
     const int size = std::max(counts.sizes[i], 0), derived = counts.derived[i];
@@ -66,7 +62,7 @@ std::vector<double> Block::on_level(std::size_t point, int level,
     for (std::size_t i = 0; i < loci.size(); ++i) {
       last_step[i] = 0;
       for (std::size_t step = 0; step < steps; ++step) {
-        const std::size_t cell = loci[i] * columns_ + end_column - 1 - step;
+        const std::size_t cell = loci[i] * transitions_.columns() + end_column - 1 - step;
         rows.push_back(emission_row(level, outcome_of_[cell]));
         if (counts_.sizes[cell] >= 0) last_step[i] = step;
       }
@@ -127,7 +123,7 @@ std::vector<double> Block::logliks(std::size_t point, const std::vector<std::siz
 double Block::loglik_alone(std::size_t locus, double s, double floor) const {
   const ScanDesign& design = transitions_.design();
   std::vector<Replicate> replicates;
-  std::size_t cell = locus * columns_;
+  std::size_t cell = locus * transitions_.columns();
   for (const auto& times : design.times) {
     Replicate samples;
     for (const double time : times) {

@@ -21,7 +21,7 @@ class Block {
   Block(Transitions& transitions, const ScanCounts& counts, Accuracy accuracy,
         const Execution& execution);
 
-  [[nodiscard]] std::size_t size() const { return counts_.sizes.size() / columns_; }
+  [[nodiscard]] std::size_t size() const { return counts_.sizes.size() / transitions_.columns(); }
 
   /// The log-likelihoods of `loci` at s_values()[point]; NaN where one is out of reach.
   /// best[locus] is the highest value that the locus has had: far below it, less accuracy will do.
@@ -46,7 +46,6 @@ class Block {
   ScanCounts counts_;
   Accuracy accuracy_;
   const Execution& execution_;
-  std::size_t columns_;
   std::vector<std::pair<int, int>> outcomes_;  // the distinct (size, derived)
   std::vector<std::int32_t> outcome_of_;       // loci x columns
   std::array<Emissions, Transitions::kLevels> emissions_;

@@ -20,7 +20,7 @@ struct Stretch {
   double inverse_2n;
   std::size_t period;  ///< which s holds
   int steps;           ///< of the Pade approximant
-  std::span<const Sample> samples;
+  std::span<const Sample> samples{};
 };
 
 /// All that happens to a replicate, oldest first.
@@ -30,8 +30,7 @@ struct Timeline {
   std::span<const Sample> first_samples;
   std::vector<Stretch> stretches;
   bool ends_segregating;
-
-  [[nodiscard]] double steps() const;
+  double work = 0;  ///< in steps, with one more for the factors of each stretch
 };
 
 /// `samples` are oldest first, and must outlive the result. Those older than the allele are left

@@ -140,7 +140,7 @@ class Refiner {
 
   SignedLog run(const Timeline& timeline, const Lattice& lattice) {
     const auto states = double(lattice.rates.size());
-    work_ += states * (timeline.steps() + 10);
+    work_ += states * (timeline.work + 10);
     if (work_ > kMostWork || states * double(timeline.stretches.size()) > kMostStored) {
       throw too_hard();
     }

@@ -4,6 +4,7 @@
 #include "driftfit/errors.hpp"
 #include "selection/chain.hpp"
 #include "selection/history.hpp"
+#include "support/text.hpp"
 
 namespace driftfit::selection {
 namespace {
@@ -25,12 +26,6 @@ std::span<const Sample> take_from(std::span<const Sample>& samples, double time)
 }
 
 }  // namespace
-
-double Timeline::steps() const {
-  double total = 0;
-  for (const Stretch& stretch : stretches) total += stretch.steps + 1;  // one for the factors
-  return total;
-}
 
 Timeline make_timeline(std::span<const Sample> samples, const Parameters& parameters,
                        const Options& options, int refinement) {
@@ -64,19 +59,14 @@ Timeline make_timeline(std::span<const Sample> samples, const Parameters& parame
         steps += kStepsAfterJump * refinement;
       }
       total_steps += steps;
-      if (total_steps > kMostSteps) {
-        throw LimitError("selection or drift is too strong to follow over so many generations");
-      }
-      const int parts = std::ceil(steps / kStepsPerStretch);
+      require<LimitError>(total_steps <= kMostSteps,
+                          "selection or drift is too strong to follow over so many generations");
+      const int parts = std::ceil(steps / kStepsPerStretch), each = std::ceil(steps / parts);
       for (int part = 0; part < parts; ++part) {
         time -= plateau.duration / parts;
-        timeline.stretches.push_back({time,
-                                      plateau.duration / parts,
-                                      inverse_2n,
-                                      period,
-                                      int(std::ceil(steps / parts)),
-                                      {}});
+        timeline.stretches.push_back({time, plateau.duration / parts, inverse_2n, period, each});
       }
+      timeline.work += parts * (each + 1);
     }
     timeline.stretches.back().end_time = time = end;
     timeline.stretches.back().samples = take_from(samples, time);

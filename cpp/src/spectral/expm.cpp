@@ -27,9 +27,13 @@ void check_times(const Generator& generator, std::span<const double> times) {
       "the matrices would take over 4 GB; ask for fewer times at once");
 }
 
-Precision rung_for(double digits) {
-  if (const auto rung = precision_for(digits)) return *rung;
-  throw LimitError(text("the spectral exponential needs ", std::ceil(digits),
+/// The cheapest rung with at least this many digits.
+Precision rung_for(double needed) {
+  using enum Precision;
+  for (const Precision rung : {kDouble, kDoubleDouble, kDigits128, kDigits512}) {
+    if (digits(rung) >= needed) return rung;
+  }
+  throw LimitError(text("the spectral exponential needs ", std::ceil(needed),
                         " digits here, and 512 are the most; use Pade"));
 }
 
@@ -87,7 +91,7 @@ bool suits_double(const Generator& generator) {
   for (std::size_t i = 1; i + 1 < generator.states(); ++i) {
     if (generator.birth[i] == 0 || generator.death[i] == 0) return false;
   }
-  return precision_for(kDigitsKept + symmetrise(generator).digits_lost()) == Precision::kDouble;
+  return kDigitsKept + symmetrise(generator).digits_lost() <= digits(Precision::kDouble);
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ class EngineOptions:
             raise InputError(f"threads must not be negative, not {self.threads}")
 
     def native(self) -> _sfs.Options:
-        return _sfs.Options(**vars(self))
+        return _sfs.Options(self.tolerance, self.memory, self.threads, self.device)
 
 
 def native_model(

@@ -69,6 +69,4 @@ def _has_fitting_options(args: argparse.Namespace) -> bool:
     parser = argparse.ArgumentParser()
     model_options.add_fitting(parser)
     data_options.add_arguments(parser)
-    return not all(
-        getattr(args, k) == default for k, default in vars(parser.parse_args([])).items()
-    )
+    return any(getattr(args, k) != default for k, default in vars(parser.parse_args([])).items())

@@ -188,10 +188,8 @@ def _table(
     }
     if not isinstance(Ne, SizeHistory):
         columns["Ne"] = np.full(len(chunk), float(Ne))
-    table = np.empty(len(chunk), [(name, values.dtype) for name, values in columns.items()])
-    for name, values in columns.items():
-        table[name] = values
-    return table.view(np.recarray)
+    fields = [(name, values.dtype) for name, values in columns.items()]
+    return np.rec.fromarrays(list(columns.values()), fields)
 
 
 def _formatted(name: str, values: NDArray[Any]) -> Iterable[Any]:

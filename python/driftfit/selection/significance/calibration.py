@@ -10,6 +10,7 @@ few values of s.
 import itertools
 import math
 from dataclasses import replace
+from functools import cache
 from statistics import NormalDist
 
 import numpy as np
@@ -58,8 +59,7 @@ class Calibration:
             raise InputError(f"seed is {seed}, but must not be negative")
         self._seed, self._threads = seed, threads
         self._mirrored = model.h == 0.5 and model.start is None  # swapping alleles negates s
-        self._batches: dict[tuple[int, int], tuple[Integers, Integers, SampleCounts]] = {}
-        self._ratios: dict[tuple[int, int], Floats] = {}
+        self._batch, self._ratios = cache(self._simulate_batch), cache(self._simulate_bin)
         half = max(2.0, float(np.median(sizes.clip(0).sum(axis=1))) / 2)
         count = min(9, round(math.log2(half)))
         self._edges = np.unique(np.floor(np.geomspace(1, half, count + 1)[:-1] + 1e-9))
@@ -111,9 +111,7 @@ class Calibration:
             return None
         if self._mirrored and (knot < _NEUTRAL or (knot == _NEUTRAL and index % 2)):
             knot, index = 2 * _NEUTRAL - knot, index ^ 1
-        if (knot, index) not in self._ratios:
-            self._ratios[knot, index] = self._simulate_bin(knot, index)
-        ratios = self._ratios[knot, index]
+        ratios = self._ratios(knot, index)
         fewest = _FEWEST_NEUTRAL if knot == _NEUTRAL else _FEWEST_SELECTED
         return ratios if len(ratios) >= fewest else None
 
@@ -121,9 +119,7 @@ class Calibration:
         wanted = _NEUTRAL_LOCI if knot == _NEUTRAL else _SELECTED_LOCI
         chosen = []
         for batch in range(wanted * _MOST_TRIES // _BATCH):
-            if (knot, batch) not in self._batches:
-                self._batches[knot, batch] = self._simulate_batch(knot, batch)
-            bins, rows, derived = self._batches[knot, batch]
+            bins, rows, derived = self._batch(knot, batch)
             inside = (bins & ~1 if self._mirrored and knot == _NEUTRAL else bins) == index
             chosen.append(np.hstack([self._sizes[rows[inside]], derived[inside]]))
             if sum(map(len, chosen)) >= wanted:

@@ -137,12 +137,13 @@ void ProductTree::price(Subtree& out, const Subtree& a, const Subtree& b) const 
   out.solves = -1;
   double fixed = out.width;
   for (const int side : {0, 1}) {
-    const Factor* const factor = migration(out.parts.at(side));
-    if (factor == nullptr) continue;
+    if (out.parts.at(side) >= factor_count()) continue;
+    const Factor& factor = network_.factors[out.parts.at(side)];
+    if (factor.kind != Factor::Kind::kMigration) continue;
     const Subtree &own = side == 0 ? a : b, &other = side == 0 ? b : a;
-    const double modes = network_.width(factor->above);
-    const Cost matrix = factor->solve * modes + writing(modes * modes + 2 * own.width);
-    const Cost direct = factor->solve * (other.width / modes) + writing(out.width);
+    const double modes = network_.width(factor.above);
+    const Cost matrix = factor.solve * modes + writing(modes * modes + 2 * own.width);
+    const Cost direct = factor.solve * (other.width / modes) + writing(out.width);
     out.cost = out.cost + matrix;
     fixed += matrix.elements;
     if (out.holds_moments && other.holds_moments && direct.work < out.cost.work) {
@@ -153,12 +154,6 @@ void ProductTree::price(Subtree& out, const Subtree& a, const Subtree& b) const 
   }
   const double excess = fixed / (kLargestShare * elements_);
   out.score = std::min(out.cost.work * (excess > 1 ? kPenalty * excess : 1), 1e200);
-}
-
-const Factor* ProductTree::migration(int subtree) const {
-  if (subtree >= factor_count()) return nullptr;
-  const Factor& factor = network_.factors[subtree];
-  return factor.kind == Factor::Kind::kMigration ? &factor : nullptr;
 }
 
 }  // namespace driftfit::sfs

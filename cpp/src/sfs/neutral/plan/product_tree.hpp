@@ -54,7 +54,6 @@ class ProductTree {
   void build(int product);
   void multiply(Subtree& out, const Subtree& a, const Subtree& b) const;
   void price(Subtree& out, const Subtree& a, const Subtree& b) const;
-  [[nodiscard]] const Factor* migration(int subtree) const;
 
   const Network& network_;
   const CellIndex& index_;

@@ -63,21 +63,13 @@ class BranchNoise {
   BranchNoise(int draw, int branch, bool whole)
       : state_(scramble(scramble(draw) + branch)), dropped_(whole ? 0 : 1) {}
 
-  std::vector<double> next(const Envelope& recent) {
-    std::vector<double> noise;
-    append(recent, noise);
-    return noise;
-  }
-
-  std::vector<double> next(const Envelope& recent, const Envelope& ancient, double clock) {
-    std::vector<double> noise = next(recent);
+  void append_damped(const Envelope& recent, const Envelope& ancient, double clock,
+                     std::vector<double>& noise) {
     if (ancient.modes() < recent.modes()) dropped_ = 1;
     dropped_ *= std::exp(-(decay(ancient.modes()) - decay(ancient.modes() - 1)) * clock);
     append(ancient, noise);
-    return noise;
   }
 
- private:
   void append(const Envelope& envelope, std::vector<double>& noise) {
     constexpr double kRounding = 2e-15;  // about ten roundings touch a mode between two tables
     state_ = scramble(state_);
@@ -91,6 +83,7 @@ class BranchNoise {
     }
   }
 
+ private:
   std::uint64_t state_;
   double dropped_;  // the first mode dropped, over the last one kept
 };
@@ -130,8 +123,8 @@ Truncation::Truncation(const Timeline& timeline, const CellIndex& index,
       modes[branch].push_back(reach.envelope.modes());
       BranchNoise source(draw, branch, starts_whole(event, i, *this, below));
       for (const Stretch& stretch : timeline.branches[branch].stretches) {
+        if (draw > 0) source.append(reach.envelope, noise[branch].emplace_back());
         if (stretch.endless()) {
-          if (draw > 0) noise[branch].push_back(source.next(reach.envelope));
           modes[branch].push_back(0);
           break;
         }
@@ -139,7 +132,7 @@ Truncation::Truncation(const Timeline& timeline, const CellIndex& index,
         const double span = stretch.ancient->at(parameters) - recent;
         const double clock = SizeCurve(stretch.era, {parameters}).clock(recent, span).value;
         Envelope damped = reach.envelope.damped(clock, leaf);
-        if (draw > 0) noise[branch].push_back(source.next(reach.envelope, damped, clock));
+        if (draw > 0) source.append_damped(reach.envelope, damped, clock, noise[branch].back());
         reach = {std::move(damped), coalesce(reach.lineages, clock)};
         modes[branch].push_back(reach.envelope.modes());
         clocks[branch] += clock;

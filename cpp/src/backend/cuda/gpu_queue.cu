@@ -86,7 +86,7 @@ class GpuQueue final : public Queue {
   void launch_body(Body body, LaunchShape shape) {
     static_assert(std::is_trivially_copyable_v<Body> && sizeof(Body) + sizeof(LaunchShape) <= 4096);
     const void* const entry = reinterpret_cast<const void*>(&run<Body>);
-    void* arguments[] = {&body, &grid};
+    void* arguments[] = {&body, &shape};
     const dim3 blocks(shape.blocks), threads(kBlockThreads);
     check(shape.joined ? cudaLaunchCooperativeKernel(entry, blocks, threads, arguments, 0, stream_)
                        : cudaLaunchKernel(entry, blocks, threads, arguments, 0, stream_),

@@ -5,16 +5,8 @@
 #include "backend/cuda/launches.hpp"
 
 namespace driftfit::backend {
-namespace {
 
 using cuda::Workspace;
-
-template <class T>
-std::span<const T> first(const T* data, Index count) {
-  return {data, static_cast<std::size_t>(count)};
-}
-
-}  // namespace
 
 void chain_logliks(Device device, const ChainBatch& batch) {
   if (device == Device::kCpu) return kernels().selection.chain_logliks(batch);
@@ -22,18 +14,18 @@ void chain_logliks(Device device, const ChainBatch& batch) {
   const auto workspace = Workspace::borrow(device);
   const Index panels = batch.states / PanelMatrix::kPanelRows;
   std::vector<PanelMatrix> matrices;
-  for (const auto& [values, columns, offset] : first(batch.transitions, batch.steps - 1)) {
+  for (const auto& [values, columns, offset] : std::span(batch.transitions, batch.steps - 1)) {
     matrices.push_back(
-        {workspace->resident(first(values, PanelMatrix::kPanelRows * offset[panels])),
-         workspace->resident(first(columns, panels)),
-         workspace->resident(first(offset, panels + 1))});
+        {workspace->resident(std::span(values, PanelMatrix::kPanelRows * offset[panels])),
+         workspace->resident(std::span(columns, panels)),
+         workspace->resident(std::span(offset, panels + 1))});
   }
-  const auto host_rows = first(batch.emission_row, batch.loci * batch.steps);
+  const auto host_rows = std::span(batch.emission_row, batch.loci * batch.steps);
   const Index outcomes = std::ranges::max(host_rows) + 1;
   const auto transitions = workspace->copy_of<PanelMatrix>(matrices);
-  const auto emissions = workspace->copy_of(first(batch.emissions, outcomes * batch.states));
+  const auto emissions = workspace->copy_of(std::span(batch.emissions, outcomes * batch.states));
   const auto rows = workspace->copy_of(host_rows);
-  const auto last_step = workspace->copy_of(first(batch.last_step, batch.loci));
+  const auto last_step = workspace->copy_of(std::span(batch.last_step, batch.loci));
   const auto before = workspace->allocate<double>(batch.states * batch.loci);
   const auto after = workspace->allocate<double>(batch.states * batch.loci);
   const auto logliks = workspace->allocate<double>(batch.loci);
@@ -44,7 +36,7 @@ void chain_logliks(Device device, const ChainBatch& batch) {
                              .emissions = emissions.get(),
                              .emission_row = rows.get(),
                              .last_step = last_step.get(),
-                             .weights = workspace->resident(first(batch.weights, batch.states)),
+                             .weights = workspace->resident(std::span(batch.weights, batch.states)),
                              .logliks = logliks.get()};
   workspace->queue().launch(cuda::ChainKernel{on_device, before.get(), after.get()},
                             cuda::LaunchShape::covering(batch.loci));
@@ -55,9 +47,9 @@ void spectral_products(Device device, const SpectralBatch& batch) {
   if (device == Device::kCpu) return kernels().selection.spectral_products(batch);
   const auto workspace = Workspace::borrow(device);
   const Index states = batch.states, modes = batch.modes, times = batch.times;
-  const auto left = workspace->copy_of(first(batch.left, states * modes));
-  const auto right = workspace->copy_of(first(batch.right, modes * states));
-  const auto factors = workspace->copy_of(first(batch.factors, times * modes));
+  const auto left = workspace->copy_of(std::span(batch.left, states * modes));
+  const auto right = workspace->copy_of(std::span(batch.right, modes * states));
+  const auto factors = workspace->copy_of(std::span(batch.factors, times * modes));
   const auto scaled = workspace->allocate<double>(times * states * modes);
   const auto out = workspace->allocate<double>(times * states * states);
   const Nest scale{

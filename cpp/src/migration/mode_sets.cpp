@@ -148,7 +148,7 @@ class SetBuilder {
             modes[deme] < 2 ? none : position_[offset - 2 * strides_[deme]];
       }
       for (const auto [source, dest] : set.flows) {
-        ModeSet::Links found{none, none, none};
+        migration::Step::Links found{none, none, none};
         if (modes[dest] > 0) {
           const Index left = offset - strides_[dest];
           found.moved = find(left + strides_[source], none);

@@ -32,13 +32,11 @@ struct MigrationLayout {
 };
 
 struct ModeSet {
-  using Links = migration::Step::Links;
-
   std::vector<migration::Step::Flow> flows;
   Rows colour_starts;
   std::vector<std::uint16_t> modes;
   Rows two_below;
-  std::vector<Links> links;
+  std::vector<migration::Step::Links> links;
   std::vector<float> weights, influx;
   Rows previous;
   Index rates;

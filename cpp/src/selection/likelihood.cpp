@@ -14,8 +14,7 @@ namespace driftfit::selection {
 namespace {
 
 void sort_oldest_first(Replicate& samples) {
-  std::stable_sort(samples.begin(), samples.end(),
-                   [](const Sample& a, const Sample& b) { return a.time > b.time; });
+  std::ranges::stable_sort(samples, std::greater<>(), &Sample::time);
 }
 
 void check_value(bool holds, const char* name, double value, const char* rule) {

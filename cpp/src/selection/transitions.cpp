@@ -39,9 +39,8 @@ void check(const ScanDesign& design) {
                       ", but must be above 0 and at most 10");
   require<ModelError>(std::abs(design.h) <= 100, "h is ", design.h,
                       ", but must be from -100 to 100");
-  if (design.start && !(*design.start > 0 && *design.start < 1)) {
-    throw ModelError(text("start is ", *design.start, ", but must be between 0 and 1"));
-  }
+  const double start = design.start.value_or(0.5);
+  require<ModelError>(start > 0 && start < 1, "start is ", start, ", but must be between 0 and 1");
 }
 
 /// Clenshaw-Curtis weights, which integrate polynomials on the sine grid exactly.

@@ -106,8 +106,7 @@ class EigensystemIn final : public Eigensystem {
 
     std::vector<std::size_t> order(modes_);
     std::iota(order.begin(), order.end(), 0);
-    std::sort(order.begin(), order.end(),
-              [&](std::size_t a, std::size_t b) { return diagonal[a] > diagonal[b]; });
+    std::ranges::sort(order, std::greater<>(), [&](std::size_t k) { return diagonal[k]; });
     left_.assign(states_ * modes_, T(0));
     right_.assign(modes_ * states_, T(0));
     for (std::size_t k = 0; k < modes_; ++k) {

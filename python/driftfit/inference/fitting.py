@@ -114,10 +114,8 @@ def _search(
     count = (starts or _ROUND) if space.names else 1
     for _ in range(_MAX_ROUNDS if starts is None else 1):
         if not result.starts:
-            points = [
-                space.values,
-                *(space.draw(space.values, spread, rng) for _ in range(count - 1)),
-            ]
+            others = [space.draw(space.values, spread, rng) for _ in range(count - 1)]
+            points = [space.values, *others]
         else:  # half look around the best so far, and half further afield
             centers = [(result.x, spread), (space.values, spread**2)] * (count // 2)
             points = [space.draw(center, width, rng) for center, width in centers]

@@ -107,7 +107,7 @@ BOOST_AUTO_TEST_CASE(links_lead_to_the_modes_that_they_name) {
         for (int drop = k.at(dest); drop >= 3; --drop) {
           if (drop % 2 == 1 && find(-drop, 1) < set.size()) raised = find(-drop, 1);
         }
-        const ModeSet::Links& links = set.links[3 * position + flow++];
+        const auto& links = set.links[3 * position + flow++];
         BOOST_CHECK(links.moved == find(-1, 1) && links.lowered == find(-1, -1) &&
                     links.raised == raised);
       }

@@ -113,10 +113,8 @@ class SearchSpace:
                 if row >= len(self._inequalities):
                     reached[self.names[column]] = "proportions add up to 1"
                     continue
-                is_larger = self._relations.rows[row, column] > 0
-                other = (
-                    self._inequalities[row].smaller if is_larger else self._inequalities[row].larger
-                )
+                larger, smaller = self._inequalities[row]
+                other = smaller if self._relations.rows[row, column] > 0 else larger
                 label = self._all_names[other.terms[0][0]] if other.terms else f"{other.constant:g}"
                 reached[self.names[column]] = f"cannot pass {label}"
         for side, gaps in (("lower", u - self._lowest), ("upper", self._highest - u)):

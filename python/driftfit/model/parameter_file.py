@@ -92,9 +92,8 @@ class ParameterFile:
             for key, field in self._mapping(targets).items():
                 if section == "demes":
                     names = [deme["name"] for deme in entries]
-                    yield from self._deme_places(
-                        names.index(self._choice(key, names, "deme")), field
-                    )
+                    position = names.index(self._choice(key, names, "deme"))
+                    yield from self._deme_places(position, field)
                     continue
                 i = self._index(key, len(entries), section)
                 if section == "migrations":

@@ -133,9 +133,8 @@ def surface(fit: FitResult, values: Surface) -> "Figure":
     else:
         steps = (step * 10**power for power in range(12) for step in (1, 3))
         levels = [0, *(step for step in steps if step < 3.4 * np.nanmax(fall, initial=1))]
-        colors = require("matplotlib", "plot").colormaps["Blues_r"](
-            np.linspace(0.1, 1, len(levels))
-        )
+        blues = require("matplotlib", "plot").colormaps["Blues_r"]
+        colors = blues(np.linspace(0.1, 1, len(levels)))
         filled = axes.contourf(*values.grids, fall.T, levels, colors=colors)
         figure.colorbar(filled, label=label, format="%g")
         axes.plot(*best, "+", color=_ORANGE, markersize=12, markeredgewidth=2)

@@ -27,18 +27,13 @@ void transform(const PanelMatrix& matrix, Index states, const Entry* in, Entry* 
     const double* values = matrix.values + kRows * matrix.offset[panel];
     const Entry* column = in + matrix.first[panel];
     const Index width = matrix.offset[panel + 1] - matrix.offset[panel];
-    Entry a{}, b{}, c{}, d{};
+    Entry sums[kRows]{};
     for (Index j = 0; j < width; ++j, values += kRows) {
-      const Lanes low = column[j].low, high = column[j].high;
-      a = {a.low + values[0] * low, a.high + values[0] * high};
-      b = {b.low + values[1] * low, b.high + values[1] * high};
-      c = {c.low + values[2] * low, c.high + values[2] * high};
-      d = {d.low + values[3] * low, d.high + values[3] * high};
+      const auto [low, high] = column[j];
+      for (Index row = 0; row < kRows; ++row)
+        sums[row] = {sums[row].low + values[row] * low, sums[row].high + values[row] * high};
     }
-    *out++ = a;
-    *out++ = b;
-    *out++ = c;
-    *out++ = d;
+    for (const Entry& sum : sums) *out++ = sum;
   }
 }
 

@@ -51,8 +51,7 @@ class SearchSpace:
             Inequality(*(Quantity.parameter(like.names.index(name)) for name in pair))
             for pair in like.model.constraints
         ]
-        self._all_kinds = [parameter.kind for parameter in like.parameters]
-        self._all_names = like.names
+        self._all = like.parameters
         self._column = {int(index): column for column, index in enumerate(self.free)}
         self._inequalities = [*rules.inequalities, *chosen]
         relations = [self._difference(inequality) for inequality in self._inequalities]
@@ -115,7 +114,7 @@ class SearchSpace:
                     continue
                 larger, smaller = self._inequalities[row]
                 other = smaller if self._relations.rows[row, column] > 0 else larger
-                label = self._all_names[other.terms[0][0]] if other.terms else f"{other.constant:g}"
+                label = self._all[other.terms[0][0]].name if other.terms else f"{other.constant:g}"
                 reached[self.names[column]] = f"cannot pass {label}"
         for side, gaps in (("lower", u - self._lowest), ("upper", self._highest - u)):
             for i in np.flatnonzero(gaps < _ON_BOUND):
@@ -142,7 +141,7 @@ class SearchSpace:
         row, offset = np.zeros(len(self.free)), 0.0
         for sign, number in ((1, inequality.larger), (-1, inequality.smaller)):
             index = number.terms[0][0] if number.terms else -1
-            kind = self._all_kinds[index] if number.terms else "time"
+            kind = self._all[index].kind if number.terms else "time"
             if index in self._column:
                 row[self._column[index]] += sign
             elif kind == "proportion":

@@ -28,10 +28,8 @@ def parameter_table(like: Likelihood, fixed: Collection[str]) -> str:
     held = held_parameters(like, fixed)
     rows = [["parameter", "initial", "bounds", "unit", "held"]]
     for p in like.parameters:
-        bounds, unit = (
-            f"{number(p.lower)} to {number(p.upper)}",
-            unit_of(p.kind, like.model.time_units),
-        )
+        bounds = f"{number(p.lower)} to {number(p.upper)}"
+        unit = unit_of(p.kind, like.model.time_units)
         rows.append([p.name, number(p.initial), bounds, unit, held.get(p.name, "")])
     return aligned(rows)
 

@@ -93,14 +93,12 @@ def _read_genotypes(
     empty = True
     for counts in stream:
         empty = False
+        by_group = counts.called, counts.derived
         yield Series.from_columns(
             design.columns,
             design,
             counts.labels(),
-            *(
-                np.add.reduceat(a[:, order], firsts, axis=1)
-                for a in (counts.called, counts.derived)
-            ),
+            *(np.add.reduceat(a[:, order], firsts, axis=1) for a in by_group),
             chromosome=counts.chromosomes.tolist(),
             position=counts.positions,
             allele=counts.alleles[:, 1].astype(np.uint32).view("U1"),

@@ -16,13 +16,8 @@ from driftfit.selection.locus.space import make_axes, youngest_age
 from driftfit.selection.model.likelihood import Likelihood, per_period, start_frequency
 from driftfit.selection.model.scanner import ScanModel
 from driftfit.selection.model.sizes import SizeHistory
+from driftfit.selection.significance import nulls
 from driftfit.selection.significance.calibration import check_level
-from driftfit.selection.significance.nulls import (
-    ChiSquared,
-    NullDistribution,
-    Simulated,
-    UnknownDrift,
-)
 
 FIT = "fit"
 _LEVEL = 5e-3  # log-likelihoods this close count as equal
@@ -80,15 +75,15 @@ def fit(
 
     changes = sum(max(sum(n > 0 for _, n, _ in rows) - 1, 0) for rows in like.samples.values())
     changes += 0 if start == "uniform" else len(like.samples)
-    null: NullDistribution = ChiSquared(level)
+    null: nulls.NullDistribution = nulls.ChiSquared(level)
     obstacle = None if age is not None else _obstacle(series, free, start, changes)
     if calibrate and age is None and obstacle is None:
         if free == ["s"]:
             size, first = sizes or fixed["Ne"], start_frequency(start)
             model = ScanModel.for_loci(series, size, fixed["h"], first)
-            null = Simulated(series, model, level, seed)
+            null = nulls.Simulated(series, model, level, seed)
         elif "Ne" in free and tested:
-            null = UnknownDrift(level, changes, changes - len(free) + 1)
+            null = nulls.UnknownDrift(level, changes, changes - len(free) + 1)
 
     best, ranges, status = maxima[0], {}, {}
     if intervals and obstacle:
@@ -172,7 +167,7 @@ def _check_period(like: Likelihood, oldest: float) -> None:
 
 
 def _profiles(
-    search: Search, maxima: list[Point], null: NullDistribution
+    search: Search, maxima: list[Point], null: nulls.NullDistribution
 ) -> tuple[Point, dict[str, tuple[float, float]], dict[str, str]]:
     """The best point, and each parameter's interval and status."""
     best = maxima[0]

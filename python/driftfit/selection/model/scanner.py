@@ -44,10 +44,8 @@ class ScanModel:
             span = max(np.ptp(each) for each in times)
             s_max = min(1.0, max(40 / span, 4 / max(np.median(gaps), span / 25)))
             s_max = round(s_max, 1 - math.floor(math.log10(s_max)))
-        typical = series.n.clip(0).mean(axis=0).tolist()
-        return cls(
-            tuple(tuple(t.tolist()) for t in times), tuple(typical), history, h, start, s_max
-        )
+        typical = tuple(series.n.clip(0).mean(axis=0).tolist())
+        return cls(tuple(tuple(t.tolist()) for t in times), typical, history, h, start, s_max)
 
     @property
     def span(self) -> float:

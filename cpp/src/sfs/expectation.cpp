@@ -10,8 +10,7 @@ namespace driftfit::sfs {
 
 namespace {
 
-// The margin for one cell's error over its estimate. In `bench errors` no cell of up to four demes
-// needs more than 30. With seven, a few cells need thousands.
+// The margin for one cell's error over its estimate. In `bench errors` none needs more than 30.
 constexpr double kWorstCell = 200;
 
 }  // namespace

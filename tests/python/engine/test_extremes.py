@@ -5,6 +5,7 @@ import pytest
 
 import driftfit
 from bench._corners import samples_of, tree
+from bench.errors import many_demes
 from driftfit.errors import ModelError
 from reference import coalescent, poisson
 from reference.graphs import extreme_graph, isolation_graph
@@ -129,6 +130,16 @@ def test_rare_cells_of_many_demes_need_no_wider_precision_and_no_floor():
     assert searched.loglik == pytest.approx(exact.loglik, abs=0.01)
     wanted = driftfit.expected_sfs(graph, samples, data.configs, tolerance=1e-13)
     assert exact.probabilities * exact.total_branch_length == pytest.approx(wanted, rel=1e-8, abs=0)
+
+
+# Each has a rare cell whose terms cancel on two axes at once, which noise in the tables misses.
+@pytest.mark.parametrize(("seed", "tolerance"), [(74, 1e-9), (99, 1e-11), (266, 1e-10)])
+def test_rounding_in_products_counts_against_the_tolerance(seed, tolerance):
+    graph, samples = many_demes(seed)
+    sizes = coalescent.as_axes(samples)
+    found = driftfit.expected_sfs(graph, sizes, tolerance=tolerance)
+    wanted = driftfit.expected_sfs(graph, sizes, tolerance=1e-14)
+    assert found == pytest.approx(wanted, rel=tolerance, abs=0)
 
 
 # 27, 58 and 102 have cells that drift all but rules out, behind a mode that the first pass drops.

@@ -18,7 +18,10 @@ constexpr double kMigrationRung = 300;        // between cutoffs: 1.3 to 1.7 tim
 constexpr double kTruncation = 0.2, kRounding = 3;
 constexpr double kRoundingPerMode = 0.02, kRoundingPerMigration = 1;
 
-// Of noise. With one, the worst cell of the isolated models in `bench errors` is 20 times worse.
+// Of a value in double: a few roundings, which even a cell with no cancellation suffers.
+constexpr double kLastDigit = 5e-16;
+
+// Of noise. With one, a cell can stay put by chance.
 constexpr int kDraws = 2;
 
 // Of an estimate over the noise's mean effect. Its coverage is "measured" in `bench errors`.
@@ -110,6 +113,7 @@ void Ladder::compute(Rows cells, int rung) {
 
 void Ladder::estimate_errors(const Part& part) {
   const double unit = unit_error(part);
+  const double last_digit = rungs_[part.rung].precision == Precision::kDouble ? kLastDigit : 0;
   const bool narrow = rungs_[part.rung].precision <= Precision::kDoubleDouble;
   const double second_mutations =
       narrow ? mutation_rate<double>() * tree_length_ * tree_length_ : 0;
@@ -117,7 +121,8 @@ void Ladder::estimate_errors(const Part& part) {
     const int cell = part.pass->true_cell(i);
     if (!owns(part, cell)) continue;
     const auto [scale, least_scale, change] = evidence_[cell];
-    errors_[cell] = std::clamp(change, unit * least_scale, unit * scale) + second_mutations;
+    const double estimate = std::clamp(change, unit * least_scale, unit * scale) + second_mutations;
+    errors_[cell] = std::max(estimate, last_digit * std::abs(values_[cell]));
   }
 }
 

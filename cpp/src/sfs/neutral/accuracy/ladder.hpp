@@ -11,14 +11,15 @@
 // free, but with many demes most cells lie far below s, and so do their errors. Two things can
 // then show that less than s is at stake:
 //
-//   - Noise in the drift tables, of the size of their rounding and of the modes dropped, moves most
-//     cells as their errors do. The cell's least error u s' is then kNoiseMargin times that
-//     movement, with s' no less than its value and no more than before.
+//   - Noise in the drift tables and in every product, of the size of their rounding and of the
+//     modes dropped, moves cells as their errors do. The cell's least error u s' is then
+//     kNoiseMargin times that movement, with s' no less than its value and no more than before.
 //   - Noise does not reach inside a migration. There the change d between two rungs is the
 //     evidence, and is believed down to s' = s / kMostUnmeasuredGain, or to what noise measures.
 //
 // The estimate is d, clamped between u s' and u s; at first d = 0 and s' = s. To that is added the
-// chance of a second mutation: the mutation rate times the square of the tree's length.
+// chance of a second mutation: the mutation rate times the square of the tree's length. In double
+// it is at least kLastDigit of the value, which matters where the value exceeds s.
 //
 // Without migration the rungs are more modes, then ever wider scalars, and each cell climbs alone.
 // With it they are ever smaller cutoffs in double, and one solve takes all cells up together.

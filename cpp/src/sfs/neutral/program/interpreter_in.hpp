@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <ranges>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "backend/context.hpp"
 #include "migration/migration_solver.hpp"
 #include "sfs/neutral/program/tables.hpp"
+#include "support/scramble.hpp"
 
 namespace driftfit::sfs {
 
@@ -39,6 +41,7 @@ class InterpreterIn final : public Interpreter {
       const auto [out, left, right] = buffers_of(operation);
       for (const int buffer : {left, right}) load(buffer);
       run(operation);
+      if (inputs.truncation.draw > 0 && out != Program::kResult) perturb(out);
       for (const int buffer : {left, right}) {
         if (last_read_[buffer] == &operation && kept[buffer] == 0) release(values_, buffer);
       }
@@ -199,6 +202,23 @@ class InterpreterIn final : public Interpreter {
                                inputs_.differentiable && buffers_[right].varies);
       if (!inputs_.differentiable) solvers_.clear();
     }
+  }
+
+  // Noise of the size of a product's rounding. That of the tables acts on one axis at a time, so
+  // where the terms cancel on two axes it enters only as its square, unlike rounding. The origin
+  // stays exact, as migration needs.
+  void perturb(int buffer) {
+    constexpr Index kRun = 509;  // a prime, so that it matches no stride
+    static const std::vector<double> factors = rounding_noise(2 * kRun);
+    const double* const own = &factors[scramble(scramble(inputs_.truncation.draw) + buffer) % kRun];
+    const Index size = buffers_[buffer].size;
+    const T* const exact = context_.read(values_[buffer], size, staged_);
+    context_.write(values_[buffer], size, [&](std::span<T> noisy) {
+      noisy[0] = exact[0];
+      for (Index i = 1; i < size; i += kRun)
+        std::transform(exact + i, exact + std::min(i + kRun, size), own, &noisy[i],
+                       std::multiplies<>());
+    });
   }
 
   ProgramInputs inputs_;

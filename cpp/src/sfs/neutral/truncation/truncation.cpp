@@ -54,6 +54,12 @@ bool starts_whole(const Event& event, std::size_t out, const Truncation& truncat
   return truncation.recent(event.out[out]) > degree;
 }
 
+// From 0.3 to 0.8 of its size, with either sign: no draw leaves a number unmoved.
+double noise_factor(double size, std::uint64_t seed) {
+  const double uniform = std::ldexp(static_cast<double>(scramble(seed)), -64) - 0.5;
+  return 1 + kNoiseGain * size * (uniform + std::copysign(0.3, uniform));
+}
+
 // The noise along one branch. Each mode gets as much, for its weight, as the first mode dropped may
 // be. That is judged against the last mode kept, not the cutoff, since a rare row of the data can
 // lie far below the envelope. A draw depends on its place alone, so that it changes little with the
@@ -77,9 +83,7 @@ class BranchNoise {
     for (int k = 1; k < envelope.modes(); ++k) {
       const double size = kRounding + dropped_ * std::exp(envelope.attenuation()[k] -
                                                           envelope.attenuation().back());
-      const double uniform = std::ldexp(static_cast<double>(scramble(state_ + k)), -64) - 0.5;
-      // From 0.3 to 0.8 of its size, with either sign: no draw leaves a mode unmoved.
-      noise.push_back(1 + kNoiseGain * size * (uniform + std::copysign(0.3, uniform)));
+      noise.push_back(noise_factor(size, state_ + k));
     }
   }
 
@@ -90,9 +94,18 @@ class BranchNoise {
 
 }  // namespace
 
+std::vector<double> rounding_noise(std::size_t count) {
+  std::vector<double> factors(count);
+  for (std::size_t i = 0; i < count; ++i) factors[i] = noise_factor(4e-16, i);
+  return factors;
+}
+
 Truncation::Truncation(const Timeline& timeline, const CellIndex& index,
                        std::span<const double> parameters, double limit, int draw)
-    : modes(timeline.branches.size()), clocks(modes.size()), noise(draw > 0 ? modes.size() : 0) {
+    : modes(timeline.branches.size()),
+      clocks(modes.size()),
+      draw(draw),
+      noise(draw > 0 ? modes.size() : 0) {
   const Reach empty{Envelope(limit)};
   std::vector<Reach> reaches(modes.size(), empty);
   std::vector<Envelope> degrees;

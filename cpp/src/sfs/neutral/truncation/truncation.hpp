@@ -13,11 +13,15 @@ namespace driftfit::sfs {
 /// Noise is made this much too large, or a cell that it should move could round back to its value.
 inline constexpr double kNoiseGain = 1000;
 
+/// Factors near 1, which move a number by kNoiseGain times one or two roundings.
+std::vector<double> rounding_noise(std::size_t count);
+
 struct Truncation {
   /// For each branch: the modes at its recent end, then after each stretch. The root ends with 0.
   std::vector<std::vector<int>> modes;
   std::vector<double> clocks;         ///< the integral of 1 / N along each branch
   std::map<int, Schedule> schedules;  ///< of each migration event
+  int draw;                           ///< above 0, the seed of the noise in tables and products
 
   /// For each branch, if there is a `draw`: a factor near 1 for each number in each stretch's
   /// table.

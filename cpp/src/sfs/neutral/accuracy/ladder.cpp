@@ -32,7 +32,7 @@ constexpr double kMostUnmeasuredGain = 1e3;
 
 // Double-double costs 100 times double, and a part of the cells repeats the work that they share.
 // So two passes of noise over all cells are taken to pay if they may spare one in so many.
-constexpr std::size_t kCellsWorthOneWidened = 1000;
+constexpr std::size_t kCellsWorthOneWidened = 2000;
 
 double limit_for(double digits) { return digits * std::numbers::ln10; }
 

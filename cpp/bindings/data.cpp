@@ -15,6 +15,7 @@ namespace {
 using data::BcfScanner;
 using data::CallCounter;
 using data::RecordScanner;
+using data::ScanOptions;
 using data::TreeCounter;
 using data::VcfRecords;
 using data::VcfScanner;
@@ -34,10 +35,10 @@ Array<std::int32_t> count_matrix(CallCounter& counter, const Array<std::uint8_t>
       counter.count_matrix(span_of(matrix), matrix.shape(1), span_of(positions), span_of(dosages)));
 }
 
-std::unique_ptr<BcfScanner> make_bcf_scanner(const CallCounter& counter, bool keep_half_calls,
+std::unique_ptr<BcfScanner> make_bcf_scanner(const CallCounter& counter, ScanOptions options,
                                              std::map<std::int64_t, std::string> contigs,
                                              std::map<std::string, std::int64_t> keys) {
-  return std::make_unique<BcfScanner>(counter, keep_half_calls,
+  return std::make_unique<BcfScanner>(counter, options,
                                       data::BcfDictionaries{std::move(contigs), std::move(keys)});
 }
 
@@ -89,17 +90,19 @@ PYBIND11_MODULE(_data, module) {
       .def_readonly("bytes", &VcfRecords::bytes)
       .def_property_readonly("run_lengths", as_array(&VcfRecords::run_lengths))
       .def_property_readonly("positions", as_array(&VcfRecords::positions))
+      .def_property_readonly("offsets", as_array(&VcfRecords::offsets))
       .def_property_readonly("spans", as_array(&VcfRecords::spans))
       .def_property_readonly("kinds", as_array(&VcfRecords::kinds))
       .def_property_readonly("filtered", as_array(&VcfRecords::filtered))
       .def_property_readonly("alleles", as_array(&VcfRecords::alleles))
       .def_property_readonly("ancestral", as_array(&VcfRecords::ancestral))
       .def_property_readonly("counts", as_array(&VcfRecords::counts));
+  py::class_<ScanOptions>(module, "ScanOptions").def(py::init<bool, bool>());
   py::class_<RecordScanner>(module, "RecordScanner")
       .def("scan", &scan)
       .def_property_readonly("counter", &RecordScanner::counter);
   py::class_<VcfScanner, RecordScanner>(module, "VcfScanner")
-      .def(py::init<CallCounter, bool, std::int64_t>());
+      .def(py::init<CallCounter, ScanOptions, std::int64_t>());
   py::class_<BcfScanner, RecordScanner>(module, "BcfScanner").def(py::init(&make_bcf_scanner));
   py::class_<TreeCounter>(module, "TreeCounter")
       .def(py::init(&make_tree_counter))

@@ -27,6 +27,7 @@ class VcfRecords:
     bytes: int
     run_lengths: Integers
     positions: Integers
+    offsets: Integers
     spans: Integers
     kinds: NDArray[np.uint8]
     filtered: NDArray[np.uint8]
@@ -34,18 +35,21 @@ class VcfRecords:
     ancestral: NDArray[np.uint8]
     counts: NDArray[np.int32]
 
+class ScanOptions:
+    def __init__(self, keep_half_calls: bool, keep_filtered: bool, /) -> None: ...
+
 class RecordScanner:
     counter: CallCounter
     def scan(self, data: bytes | memoryview, /) -> VcfRecords: ...
 
 class VcfScanner(RecordScanner):
-    def __init__(self, counter: CallCounter, keep_half_calls: bool, first_line: int, /) -> None: ...
+    def __init__(self, counter: CallCounter, options: ScanOptions, first_line: int, /) -> None: ...
 
 class BcfScanner(RecordScanner):
     def __init__(
         self,
         counter: CallCounter,
-        keep_half_calls: bool,
+        options: ScanOptions,
         contigs: Mapping[int, str],
         keys: Mapping[str, int],
         /,

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 #include <limits>
+#include <type_traits>
 #include <utility>
 
 #include "driftfit/data/vcf.hpp"
@@ -12,6 +13,7 @@ namespace driftfit::data {
 namespace {
 
 using std::string_view;
+using Role = FormatField::Role;
 
 static_assert(std::endian::native == std::endian::little);
 
@@ -25,6 +27,38 @@ T load(string_view bytes, std::size_t index = 0) {
   T value{};
   std::memcpy(&value, &bytes[index * sizeof(T)], sizeof(T));
   return value;
+}
+
+/// Whether a value only pads a vector that is shorter than the others.
+template <class T>
+bool is_padding(T value) {
+  if constexpr (std::is_integral_v<T>) {
+    return value == std::numeric_limits<T>::min() + 1;
+  } else {
+    constexpr std::uint32_t kEndOfVector = 0x7F800002;
+    return std::bit_cast<std::uint32_t>(value) == kEndOfVector;
+  }
+}
+
+/// Weighs a field of reads with `length` values a sample. A dot is a negative integer, or NaN.
+template <class T>
+void weigh(string_view bytes, std::size_t length, FormatField field,
+           std::span<ReadEvidence> evidence) {
+  if (length < (field.needs_list ? 2 : 1)) return;
+  const auto is_more = [](T value) { return value > 0 || (!std::is_integral_v<T> && value < 0); };
+  for (std::size_t column = 0; column < evidence.size(); ++column) {
+    const std::size_t first = column * length;
+    bool zero = false;
+    std::size_t at = 0;
+    for (; at < length && !is_more(load<T>(bytes, first + at)); ++at) {
+      zero |= load<T>(bytes, first + at) == 0;
+    }
+    if (at < length) {
+      evidence[column].more |= field.set;
+    } else if (zero && !(field.needs_list && is_padding(load<T>(bytes, first + 1)))) {
+      evidence[column].zero |= field.set;
+    }
+  }
 }
 
 }  // namespace
@@ -43,7 +77,10 @@ struct BcfScanner::Values {
     return type == 2 ? load<std::int16_t>(bytes, index) : load<std::int32_t>(bytes, index);
   }
 
-  [[nodiscard]] string_view text() const { return bytes.substr(0, bytes.find('\0')); }
+  [[nodiscard]] string_view text(std::size_t vector = 0) const {
+    const string_view letters = bytes.substr(std::min(vector * length, bytes.size()), length);
+    return letters.substr(0, letters.find('\0'));
+  }
 };
 
 /// Reads one part of a record, and never past its end.
@@ -93,19 +130,19 @@ class BcfScanner::Cursor {
   const BcfScanner& scanner_;
 };
 
-BcfScanner::BcfScanner(CallCounter counter, bool keep_half_calls, BcfDictionaries dictionaries)
-    : RecordScanner(std::move(counter), keep_half_calls, 1),
+BcfScanner::BcfScanner(CallCounter counter, ScanOptions options, BcfDictionaries dictionaries)
+    : RecordScanner(std::move(counter), options, 1),
       contigs_(std::move(dictionaries.contigs)),
-      unread_(tallies_.size()) {
+      evidence_(tallies_.size()) {
+  for (const auto& [name, number] : dictionaries.keys) key_names_[number] = name;
   const auto key = [&](string_view name) {
     return dictionaries.keys.try_emplace(std::string(name), -1).first->second;
   };
   for (const string_view name : kAncestralKeys) ancestral_keys_.push_back(key(name));
   end_key_ = key("END");
-  genotype_key_ = key("GT");
-  depth_key_ = key("DP");
-  allele_depths_key_ = key("AD");
 }
+
+BcfScanner::~BcfScanner() = default;
 
 std::size_t BcfScanner::scan_first(string_view bytes) {
   if (bytes.size() < kLengthsSize) return 0;
@@ -115,11 +152,13 @@ std::size_t BcfScanner::scan_first(string_view bytes) {
   if (bytes.size() < size) return 0;
   Cursor site(bytes.substr(kLengthsSize, site_size), *this);
   Cursor samples(bytes.substr(kLengthsSize + site_size, samples_size), *this);
-  scan_samples(samples, scan_site(site));
+  const auto [fields, format_size] = scan_site(site);
+  scan_samples(samples, format_size);
+  add_record(fields);
   return size;
 }
 
-std::size_t BcfScanner::scan_site(Cursor& site) {
+std::pair<BcfScanner::Fields, std::size_t> BcfScanner::scan_site(Cursor& site) {
   const auto contig = contigs_.find(site.number<std::int32_t>());
   const std::int64_t position = site.number<std::int32_t>() + std::int64_t{1};
   site.number<std::uint64_t>();  // the length of REF, and QUAL
@@ -148,37 +187,58 @@ std::size_t BcfScanner::scan_site(Cursor& site) {
       ancestral = value.text();
     }
   }
-  const RecordKind kind = begin_record({contig->second, position, name, filtered, ancestral});
-  if (end && kind == RecordKind::kInvariant) extend_record(*end);
-  return fields;
+  return {{contig->second, position, name, filtered, ancestral, end}, fields};
 }
 
 void BcfScanner::scan_samples(Cursor& samples, std::size_t fields) {
-  std::ranges::fill(unread_, 0);
-  Values calls;
+  bool same_format = fields == keys_.size() && lists_alt() == keys_with_alt_;
+  keys_.resize(fields);
+  values_.resize(fields);
   for (std::size_t field = 0; field < fields; ++field) {
     const std::int64_t key = samples.integer();
-    const Values values = samples.values(tallies_.size());
-    if (!values.has_integers()) continue;
-    if (key == genotype_key_) calls = values;
-    if (key == depth_key_ || key == allele_depths_key_) mark_unread(values);
+    same_format &= std::exchange(keys_[field], key) == key;
+    values_[field] = samples.values(tallies_.size());
   }
-  if (!calls.has_integers()) {
-    set_kind(RecordKind::kNoGenotypes);
-  } else if (tally_plain_diploids(calls)) {
-    add_tallies();
-  } else {
-    count_calls(calls);
+  if (!same_format) {
+    keys_with_alt_ = lists_alt();
+    std::vector<string_view> names;
+    names.reserve(fields);
+    for (const std::int64_t key : keys_) names.emplace_back(key_names_[key]);
+    set_format(names);
+  }
+  std::ranges::fill(evidence_, ReadEvidence{});
+  for (std::size_t field = 0; field < format_.size(); ++field) {
+    if (format_[field].role == Role::kReads) weigh_reads(values_[field], format_[field]);
+  }
+  mark_failed(values_of(Role::kFilter));
+}
+
+void BcfScanner::weigh_reads(const Values& values, const FormatField& field) {
+  if (values.type == 1) weigh<std::int8_t>(values.bytes, values.length, field, evidence_);
+  if (values.type == 2) weigh<std::int16_t>(values.bytes, values.length, field, evidence_);
+  if (values.type == 3) weigh<std::int32_t>(values.bytes, values.length, field, evidence_);
+  if (values.type == kFloat) weigh<float>(values.bytes, values.length, field, evidence_);
+}
+
+/// A call that has failed counts as one with no reads.
+void BcfScanner::mark_failed(const Values& filters) {
+  for (std::size_t column = 0; column < evidence_.size() && filters.type == kLetter; ++column) {
+    if (fails(filters.text(column))) evidence_[column] = {.zero = 1, .more = 0};
   }
 }
 
-void BcfScanner::mark_unread(const Values& depths) {
-  for (std::size_t column = 0; column < unread_.size(); ++column) {
-    const std::size_t first = column * depths.length;
-    if (depths[first] != 0) continue;
-    bool no_reads = true;
-    for (std::size_t at = 1; at < depths.length; ++at) no_reads &= depths[first + at] <= 0;
-    if (no_reads) unread_[column] = 1;
+BcfScanner::Values BcfScanner::values_of(Role role) const {
+  const auto field = std::ranges::find(format_, role, &FormatField::role);
+  return field == format_.end() ? Values{} : values_[field - format_.begin()];
+}
+
+void BcfScanner::count_samples() {
+  const Values calls = values_of(Role::kGenotype);
+  if (!calls.has_integers()) return;
+  if (may_tally() && tally_plain_diploids(calls)) {
+    add_tallies();
+  } else {
+    count_calls(calls);
   }
 }
 
@@ -187,7 +247,7 @@ bool BcfScanner::tally_plain_diploids(const Values& calls) {
   if (calls.type != 1 || calls.length != 2) return false;
   const std::uint32_t plain_codes = tallies_alt() ? 4 : 2;
   const string_view bytes = calls.bytes;
-  const std::uint8_t* const unread = unread_.data();
+  const ReadEvidence* const evidence = evidence_.data();
   Tally* const tallies = tallies_.data();
   std::uint32_t all_plain = 1;
   for (std::size_t column = 0, count = tallies_.size(); column < count; ++column) {
@@ -195,7 +255,7 @@ bool BcfScanner::tally_plain_diploids(const Values& calls) {
     const std::uint32_t first = (pair & 0xFFU) - 2, second = (pair >> 8U) - 2;
     const std::uint32_t called = (first | second) < plain_codes;
     const std::uint32_t missing = (pair & 0xFEFEU) == 0;
-    const std::uint32_t counted = called & (unread[column] ^ 1U);
+    const std::uint32_t counted = called & static_cast<std::uint32_t>(!evidence[column].unread());
     all_plain &= called | missing;
     tallies[column] = tally_of(counted, ((first >> 1U) + (second >> 1U)) & (0U - counted));
   }
@@ -204,15 +264,17 @@ bool BcfScanner::tally_plain_diploids(const Values& calls) {
 
 void BcfScanner::count_calls(const Values& calls) {
   const std::vector<Sample>& samples = counter().samples();
+  const Values lengths = values_of(Role::kBlockLength);
   for (std::size_t column = 0; column < samples.size(); ++column) {
-    if (samples[column].group < 0 || unread_[column] != 0) continue;
+    if (samples[column].group < 0) continue;
     int ploidy = 0;
     for (call_.clear(); std::cmp_less(ploidy, calls.length); ++ploidy) {
       const std::int64_t code = calls[column * calls.length + ploidy];
       if (code < 0) break;
       if (code >= 2) call_.push_back(static_cast<int>(code / 2 - 1));
     }
-    add_call(column, ploidy);
+    if (evidence_[column].unread()) call_.clear();
+    add_call(column, ploidy, lengths.has_integers() ? lengths[column * lengths.length] : 0);
   }
 }
 

@@ -11,6 +11,4 @@ namespace driftfit::data {
 inline constexpr std::array<std::string_view, 3> kAncestralKeys{"AA", "AA_ensembl", "AA_chimp"};
 inline constexpr std::int64_t kMaxPosition = std::int64_t{1} << 48;
 
-constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 }  // namespace driftfit::data

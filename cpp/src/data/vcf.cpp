@@ -48,45 +48,47 @@ std::optional<string_view> info_value(string_view info, string_view key) {
   return std::nullopt;
 }
 
-/// Where FORMAT puts the fields that matter; -1 if it lacks one.
-struct Format {
-  int genotype = -1;
-  int depth = -1;
-  int allele_depths = -1;
-
-  explicit Format(string_view keys) {
-    for (int index = 0; !keys.empty(); ++index) {
-      const string_view key = take(keys, ':');
-      if (key == "GT") genotype = index;
-      if (key == "DP") depth = index;
-      if (key == "AD") allele_depths = index;
+/// Weighs the field of reads that `sample` starts with.
+void weigh_reads(string_view sample, const FormatField& field, ReadEvidence& evidence) {
+  bool zero = false, list = false;
+  for (const char c : sample) {
+    if (c == ':') break;
+    if (c > '0') {  // a digit, as the comma, the dot and the minus come before them
+      evidence.more |= field.set;
+      return;
     }
+    zero |= c == '0';
+    list |= c == ',';
   }
+  if (zero && (list || !field.needs_list)) evidence.zero |= field.set;
+}
 
-  /// A sample's GT, or nothing if it is absent or rests on no reads.
-  [[nodiscard]] string_view call_in(string_view sample) const {
-    string_view call;
-    int index = 0;
-    if (genotype == 0 && sample.size() > 3 && sample[3] == ':' && sample[1] != ':' &&
-        sample[0] != ':' && sample[2] != ':') {  // the usual call, found without a search
-      call = sample.substr(0, 3);
-      sample.remove_prefix(4);
-      ++index;
-    }
-    for (const int last = std::max({genotype, depth, allele_depths}); index <= last; ++index) {
-      if ((index == depth || index == allele_depths) && sample.starts_with('0')) {
-        const auto end = std::ranges::find_if(sample, [](char c) { return c != '0' && c != ','; });
-        if (end == sample.end() || *end == ':') return {};
-      }
-      if (index == genotype) {
-        call = take(sample, ':');
-      } else if (index < last) {
-        take(sample, ':');
-      }
-    }
-    return call;
-  }
+struct Call {
+  string_view genotype;  // empty if it is absent, has failed, or rests on no reads
+  string_view block_length;
 };
+
+Call call_in(string_view sample, std::span<const FormatField> format) {
+  using Role = FormatField::Role;
+  Call call;
+  ReadEvidence evidence;
+  for (const FormatField& field : format) {
+    if (field.role == Role::kReads) {
+      weigh_reads(sample, field, evidence);
+      if (&field != &format.back()) take(sample, ':');
+    } else if (field.role == Role::kGenotype && sample.size() > 3 && sample[3] == ':' &&
+               sample[1] != ':' && sample[0] != ':' && sample[2] != ':') {
+      call.genotype = sample.substr(0, 3);  // the usual call, found without a search
+      sample.remove_prefix(4);
+    } else {
+      const string_view value = take(sample, ':');
+      if (field.role == Role::kGenotype) call.genotype = value;
+      if (field.role == Role::kBlockLength) call.block_length = value;
+      if (field.role == Role::kFilter && fails(value)) return {};
+    }
+  }
+  return evidence.unread() ? Call{} : call;
+}
 
 // A call like "0/1\t" is one little-endian word.
 static_assert(std::endian::native == std::endian::little);
@@ -114,8 +116,8 @@ std::uint32_t word_of(string_view call) {
 
 }  // namespace
 
-VcfScanner::VcfScanner(CallCounter counter, bool keep_half_calls, std::int64_t first_line)
-    : RecordScanner(std::move(counter), keep_half_calls, first_line) {}
+VcfScanner::VcfScanner(CallCounter counter, ScanOptions options, std::int64_t first_line)
+    : RecordScanner(std::move(counter), options, first_line) {}
 
 std::size_t VcfScanner::scan_first(string_view bytes) {
   const std::size_t end = bytes.find('\n');
@@ -143,17 +145,31 @@ void VcfScanner::scan_record(string_view line) {
   for (const string_view key : kAncestralKeys) {
     if (!ancestral) ancestral = info_value(info, key);
   }
-  const bool filtered = filter != "PASS" && filter != ".";
-  if (begin_record({chromosome, position, id, filtered, ancestral}) == RecordKind::kInvariant) {
-    if (const auto end = info_value(info, "END")) extend_record(parse_position(*end));
-  }
-  if (format != "GT" || !tally_plain_diploids(line)) count_calls(line, format);
+  std::optional<std::int64_t> end;
+  if (const auto text = info_value(info, "END")) end = parse_position(*text);
+  read_format(format);
+  calls_ = line;
+  add_record({chromosome, position, id, fails(filter), ancestral, end});
+}
+
+void VcfScanner::read_format(string_view keys) {
+  if (keys == keys_ && lists_alt() == keys_with_alt_) return;
+  keys_ = keys;
+  keys_with_alt_ = lists_alt();
+  std::vector<string_view> names;
+  while (!keys.empty()) names.push_back(take(keys, ':'));
+  set_format(names);
+}
+
+void VcfScanner::count_samples() {
+  if (keys_ != "GT" || !may_tally() || !tally_plain_diploids()) count_calls();
   add_tallies();
 }
 
 /// The common record, in which every call is 0, 1 or a dot, twice, and so has a known place.
 /// Returns false for any other.
-bool VcfScanner::tally_plain_diploids(string_view calls) {
+bool VcfScanner::tally_plain_diploids() {
+  const string_view calls = calls_;
   const std::size_t last = tallies_.size() - 1;
   if (calls.size() != kCallWidth * last + 3) return false;
   if (!tallies_alt() && calls.find('1') != string_view::npos) return false;
@@ -167,20 +183,22 @@ bool VcfScanner::tally_plain_diploids(string_view calls) {
   return all_plain != 0;
 }
 
-void VcfScanner::count_calls(string_view calls, string_view format) {
-  const Format fields(format);
-  if (fields.genotype < 0) set_kind(RecordKind::kNoGenotypes);
+void VcfScanner::count_calls() {
+  string_view calls = calls_;
+  const bool tallied = may_tally();
   const std::vector<Sample>& samples = counter().samples();
   const Tally highest = tally_of(1, tallies_alt() ? 2 : 0);
   std::size_t column = 0;
   for (; !calls.empty(); ++column) {
     const string_view sample = take(calls, '\t');
     if (column >= samples.size() || samples[column].group < 0) continue;
-    const string_view call = fields.call_in(sample);
+    const auto [call, block_length] = call_in(sample, format_);
     Tally& tally = tallies_[column];
-    if (call.size() == 3 && tally_word(word_of(call), tally) != 0 && tally <= highest) continue;
+    if (tallied && call.size() == 3 && tally_word(word_of(call), tally) != 0 && tally <= highest) {
+      continue;
+    }
     tally = 0;
-    if (!call.empty()) count_call(call, column);
+    if (!call.empty() || !tallied) count_call(call.empty() ? "." : call, block_length, column);
   }
   if (column != samples.size()) {
     fail("has " + std::to_string(column) + " samples, but the header names " +
@@ -188,7 +206,7 @@ void VcfScanner::count_calls(string_view calls, string_view format) {
   }
 }
 
-void VcfScanner::count_call(string_view call, std::size_t column) {
+void VcfScanner::count_call(string_view call, string_view block_length, std::size_t column) {
   const auto refuse = [&] {
     fail("the genotype of " + counter().samples()[column].name + " is " + quoted(call) +
          ", which is not a genotype");
@@ -209,7 +227,10 @@ void VcfScanner::count_call(string_view call, std::size_t column) {
     if (at == end || *at == ' ') break;
     if (!is_separator(*at)) refuse();
   }
-  add_call(column, ploidy);
+  std::int64_t length = 0;
+  if (!block_length.empty() && block_length != ".") length = parse_position(block_length);
+  if (length < 0) fail("LEN is " + quoted(block_length) + ", which is not a length");
+  add_call(column, ploidy, length);
 }
 
 }  // namespace driftfit::data

@@ -9,10 +9,12 @@ class Ledger:
     kept: int
     dropped: dict[str, int]  # by reason; each record has one
     notes: tuple[str, ...] = ()
+    unpacked: int = 0  # SNPs beyond the first in a record, each with a fate of its own
 
     def __str__(self) -> str:
         rows = [(self.read, "records read")]
+        rows += [(self.unpacked, "more SNPs inside them")] * bool(self.unpacked)
         rows += [(count, f"dropped: {reason}") for reason, count in self.dropped.items()]
         rows.append((self.kept, "kept"))
-        width = len(f"{self.read:,}")
+        width = len(f"{self.read + self.unpacked:,}")
         return "\n".join([*(f"{count:>{width},}  {what}" for count, what in rows), *self.notes])

@@ -25,6 +25,17 @@ HEADER = """\
 ##FORMAT=<ID=AD,Number=R,Type=Integer,Description="">
 ##FORMAT=<ID=DP,Number=1,Type=Integer,Description="">
 ##FORMAT=<ID=GQ,Number=1,Type=Integer,Description="">
+##FORMAT=<ID=FT,Number=1,Type=String,Description="">
+##FORMAT=<ID=GL,Number=G,Type=Float,Description="">
+##FORMAT=<ID=RD,Number=.,Type=Integer,Description="">
+##FORMAT=<ID=RO,Number=.,Type=Integer,Description="">
+##FORMAT=<ID=AO,Number=.,Type=Integer,Description="">
+##FORMAT=<ID=NR,Number=.,Type=Integer,Description="">
+##FORMAT=<ID=ADF,Number=.,Type=Integer,Description="">
+##FORMAT=<ID=ADR,Number=.,Type=Integer,Description="">
+##FORMAT=<ID=PL,Number=.,Type=Integer,Description="">
+##FORMAT=<ID=MIN_DP,Number=.,Type=Integer,Description="">
+##FORMAT=<ID=LEN,Number=.,Type=Integer,Description="">
 ##contig=<ID=1>
 ##contig=<ID=2>
 ##contig=<ID=X>
@@ -80,7 +91,32 @@ RECORDS = {
     "allele 70": (f"A {MANY_ALTS} . . AA=A GT 0/70 70/70 0/0", {}, (3, 6)),
     "indel": ("AT A . . AA=A GT 0/1 0/1 0/0", {}, "not a SNP"),
     "star": ("A * . . AA=A GT 0/1 0/1 0/0", {}, "not a SNP"),
-    "star beside a SNP": ("A G,* . . AA=A GT 0/1 0/2 0/0", {}, "not a SNP"),
+    "star beside a SNP": ("A G,* . . AA=A GT 0/1 0/2 0/0", {}, (1, 5)),
+    "padded": ("ATG ATC . . AA=ATG GT 0/1 0/1 0/0", {}, (2, 6)),
+    "padded, ALT is ancestral": ("ATG ACG . . AA=acg GT 0/1 0/1 0/0", {}, (4, 6)),
+    "padded, AA is the SNP's": ("ATG ATC . . AA=C GT 0/1 0/1 0/0", {}, (4, 6)),
+    "padded, AA is the pad's": ("ATG ATA . . AA=A GT 0/1 0/1 0/0", {}, "no ancestral allele"),
+    "beside an insertion": ("A G,AT,GT . . AA=A GT 0/1 2/3 2/2", {}, (2, 6)),
+    "beside a deletion": ("AT GT,A . . AA=AT GT 0/1 1/2 2/2", {}, (2, 6)),
+    "under a deletion": ("ATC AGC,AC . . AA=ATC GT 0/1 1/2 0/0", {}, (2, 5)),
+    "after a deletion": ("CAAGT CAGC . . AA=CAAGT GT 0/1 1/1 0/0", {}, (3, 6)),
+    "before an insertion": ("CGT TGAAT . . AA=CGT GT 0/1 1/1 0/0", {}, (3, 6)),
+    "padded indel": ("CAAAG CAAG,CAAAAG . . . GT 0/1 0/2 0/0", {}, "not a SNP"),
+    "indel padded after": ("GA A . . . GT 0/1 0/1 0/0", {}, "not a SNP"),
+    "inversion": ("AAAAACCCCC GGGGGTTTTT . . . GT 0/1 0/1 0/0", {}, "not a SNP"),
+    "breakend": ("A G]2:9] . . . GT 0/1 0/1 0/0", {}, "not a SNP"),
+    "VarScan's AD": ("A G . . AA=A GT:RD:AD 0/0:9:0 1/1:0:9 0/0:0:0", {}, (2, 4)),
+    "AD of ALT alone": ("A G . . AA=A GT:DP:AD 0/0:9:0 0/1:9:4 0/0:0:0", {}, (1, 4)),
+    "dots in AD": ("A G . . AA=A GT:AD 0/0:0,. 0/1:5,5 0/0:.,0", {}, (1, 2)),
+    "a short AD": ("A G . . AA=A GT:AD 0/0:0 1/1:0,5 0/0:.,.", {}, (2, 6)),
+    "RO and AO": ("A G . . AA=A GT:RO:AO 0/0:9:0 1/1:0:9 0/0:0:0", {}, (2, 4)),
+    "AO alone": ("A G . . AA=A GT:AO 0/0:0 1/1:9 0/0:0", {}, (2, 6)),
+    "NR": ("A G . . AA=A GT:NR 0/0:0 0/1:9 0/0:10", {}, (1, 4)),
+    "strands": ("A G . . AA=A GT:ADF:ADR 0/0:0,0:3,0 0/1:1,1:0,0 0/0:0,0:0,0", {}, (1, 4)),
+    "flat PL": ("A G . . AA=A GT:PL 0/0:0,0,0 0/1:9,0,9 0/0:0,3,30", {}, (1, 4)),
+    "flat GL": ("A G . . AA=A GT:GL 0/0:0,-0.0,0 0/1:-1,0,-1 0/0:0,-0.3,-3", {}, (1, 4)),
+    "FT": ("A G . . AA=A GT:FT 0/1:PASS 1/1:lowGQ 0/0:.", {}, (1, 4)),
+    "FT, kept": ("A G . . AA=A GT:FT 0/1:PASS 1/1:q10 0/0", {"keep_filtered": True}, (3, 6)),
     "no ALT": ("A . . . AA=A GT 0/0 0/0 0/0", {}, "invariant"),
     "lower case": ("a g . . AA=G GT 0/1 0/1 0/0", {}, (4, 6)),
     "no reads in AD and DP": (
@@ -109,6 +145,43 @@ def test_record(name, write, table_of):
     assert table_of(spectrum) == {(1, 6): 1} | ({} if dropped else {expected: 1})
     assert spectrum.ledger.dropped == ({expected: 1} if dropped else {})
     assert (spectrum.ledger.read, spectrum.ledger.kept) == (2, 2 - dropped)
+
+
+def test_each_snp_in_a_longer_record_counts(write, save):
+    records = [
+        "1 50 rs1 CC TA . . . GT 1/0 0/0 1/1",
+        "1 90 . GACCA TACCA,GACCT,TACCT . . . GT 0/1 0/2 3/2",
+    ]
+    stream = stream_counts(write(records), save("dates", "sample generation\na 0\nb 0\nc 0\n"))
+    chunks = list(stream)
+    assert [label for c in chunks for label in c.labels()] == ["rs1", "1:51", "1:90", "1:94"]
+    assert np.vstack([chunk.derived for chunk in chunks]).ravel().tolist() == [3, 3, 2, 3]
+    assert (stream.ledger().read, stream.ledger().unpacked, stream.ledger().kept) == (2, 2, 4)
+
+
+def test_a_block_has_its_length_and_needs_reads(write):
+    records = [
+        "1 1 . A <*> . . END=900 GT:MIN_DP 0/0:0",
+        "1 901 . A <*> . . END=999 GT:MIN_DP 0/0:30",
+        "1 1000 . A G,<*> . . . GT 0/1",
+        "1 1001 . A <*> . . . GT:LEN 0/0:400",
+    ]
+    assert read_vcf(write(records, "a"), {"a": "P"}).sequence_length == 500
+
+
+def test_a_sample_inside_its_own_block_has_the_reference(write, table_of):
+    records = [
+        "1 1 . A <*> . . . GT:LEN 0/0:20 0/0:9 0/0:5",
+        "1 10 . A G . . AA=A GT . 0/1 .",
+        "2 10 . A G . . AA=A GT . 0/1 .",
+    ]
+    assert table_of(read_vcf(write(records), POPMAP)) == {(1, 4): 1, (1, 2): 1}
+
+
+@pytest.mark.parametrize("end", ["GT 0/0 0/1 0", "GT:DP 0/0:9 0/1:9 0/0", "GT:AD 0/1:1,1 . 0/0:9,"])
+def test_a_last_call_that_is_cut_short_is_refused(end, save):
+    with pytest.raises(InputError, match="is truncated"):
+        read_vcf(save("x.vcf", text_of([PLAIN, f"1 2 . A C . . . {end}"])[:-1]), POPMAP)
 
 
 def test_leading_phase_marks(save, table_of):

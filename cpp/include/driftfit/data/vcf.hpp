@@ -10,9 +10,11 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "driftfit/data/calls.hpp"
+#include "driftfit/data/format.hpp"
 
 namespace driftfit::data {
 
@@ -20,34 +22,42 @@ namespace driftfit::data {
 inline constexpr int kAlleleSlots = 4;
 
 enum class RecordKind : std::uint8_t {
-  kSnp,          // lists a single-base ALT, and no counted sample carries any other kind
+  kSnp,          // some ALT has another base here. An allele with no base here is not counted
   kInvariant,    // lists no ALT, or only <NON_REF> or <*>
   kNotSnp,       // an indel, a symbolic or spanning allele, or an unknown base
   kNoGenotypes,  // FORMAT has no GT
 };
 
-/// Consecutive records, as parallel arrays.
+/// Consecutive records, as parallel arrays. A record has a row for each SNP in it, or else one.
 struct VcfRecords {
-  std::vector<std::string> chromosomes;   // one for each run of records
-  std::vector<std::int64_t> run_lengths;  // records in each run
+  std::vector<std::string> chromosomes;   // one for each run of rows
+  std::vector<std::int64_t> run_lengths;  // rows in each run
   std::vector<std::int64_t> positions;
-  std::vector<std::int64_t> spans;  // sites that the record stands for: over 1 for a gVCF block
+  std::vector<std::int64_t> offsets;  // of the position from the record's POS
+  std::vector<std::int64_t> spans;    // sites that the record covers from POS; 0 in its later rows
   std::vector<std::string> names;
   std::vector<std::uint8_t> kinds;       // RecordKind
   std::vector<std::uint8_t> filtered;    // FILTER is neither PASS nor "."
-  std::vector<std::uint8_t> alleles;     // records x slots: an upper-case letter, or 0
+  std::vector<std::uint8_t> alleles;     // rows x slots: an upper-case letter, or 0
   std::vector<std::uint8_t> ancestral;   // the AA tag as written; '.' if not a base, 0 if absent
-  std::vector<std::int32_t> counts;      // records x groups x slots
+  std::vector<std::int32_t> counts;      // rows x groups x slots
   std::vector<std::int32_t> half_calls;  // calls like ./1
   std::size_t bytes = 0;                 // that these records took up
 };
+
+struct ScanOptions {
+  bool keep_half_calls = true;
+  bool keep_filtered = false;  // calls that fail FT
+};
+
+class AlignedAllele;
 
 /// What VCF and BCF share: the meaning of a record, once its fields are decoded.
 class RecordScanner {
  public:
   RecordScanner(const RecordScanner&) = delete;
   RecordScanner& operator=(const RecordScanner&) = delete;
-  virtual ~RecordScanner() = default;
+  virtual ~RecordScanner();
 
   /// Reads the whole records at the start of `bytes`. A malformed one raises an InputError that
   /// starts with its number.
@@ -62,52 +72,81 @@ class RecordScanner {
     std::string_view name;
     bool filtered;
     std::optional<std::string_view> ancestral;
+    std::optional<std::int64_t> end;
   };
 
-  RecordScanner(CallCounter counter, bool keep_half_calls, std::int64_t first_number);
+  RecordScanner(CallCounter counter, ScanOptions options, std::int64_t first_number);
 
   /// Reads the first record of `bytes` and returns its size, or 0 if it is not all there.
   virtual std::size_t scan_first(std::string_view bytes) = 0;
+  /// Counts the current record's calls. It is called once for each of the record's rows.
+  virtual void count_samples() = 0;
 
-  /// Starts a record whose REF and ALT are in `alleles_`.
-  RecordKind begin_record(const Fields& fields);
-  /// For an invariant record with an END.
-  void extend_record(std::int64_t end);
-  void set_kind(RecordKind kind);
+  /// Adds the rows of a record whose REF and ALT are in `alleles_`, and its FORMAT in `format_`.
+  void add_record(const Fields& fields);
+  [[nodiscard]] bool lists_alt() const { return alleles_.size() > 1 && alleles_[1] != "."; }
+  void set_format(std::span<const std::string_view> keys);
+  /// Whether calls may go in tallies. If not, every counted sample must go to `add_call`.
+  [[nodiscard]] bool may_tally() const { return !has_lengths_ && site_.position > blocks_end_; }
   /// Whether a call of allele 1 may go in a tally.
   [[nodiscard]] bool tallies_alt() const { return slot_of_allele_[1] == 1; }
   void add_tallies() { counter_.add_tallies(tallies_, site_); }
-  /// Counts the call whose known alleles are in `call_`, by their numbers.
-  void add_call(std::size_t column, int ploidy);
+  /// Counts the call whose known alleles are in `call_`, by their numbers. With a `block_length`
+  /// it also stands for the sample's missing calls at that many sites.
+  void add_call(std::size_t column, int ploidy, std::int64_t block_length);
   [[noreturn]] void fail(const std::string& message) const;
 
   // Scratch space for the current record.
   std::vector<std::string_view> alleles_;
+  std::vector<FormatField> format_;
   std::vector<Tally> tallies_;
   std::vector<int> call_;
 
  private:
-  RecordKind assign_slots(std::uint8_t* letters);
+  /// A sample's latest reference block.
+  struct Block {
+    std::int64_t end = -1;
+    int ploidy = 0;
+  };
+
+  void find_snp_columns();
+  void add_row(const Fields& fields, std::size_t column, RecordKind kind, std::int64_t span);
+  void assign_slots(std::size_t column, std::uint8_t* letters);
+  [[nodiscard]] char ancestral_letter(std::optional<std::string_view> tag,
+                                      std::size_t column) const;
 
   CallCounter counter_;
-  bool keep_half_calls_;
+  ScanOptions options_;
   std::int64_t number_;
   VcfRecords records_;
   SiteCounts site_{};
-  std::vector<int> slot_of_allele_;  // -1 if not a single base
+  bool has_genotypes_ = false, has_lengths_ = false;  // in `format_`
+  std::vector<AlignedAllele> aligned_;                // each ALT
+  std::vector<std::size_t> snp_columns_;
+  std::vector<int> slot_of_allele_;  // -1 if it has no base in the current column
+  std::string chromosome_;           // of `blocks_`
+  std::vector<Block> blocks_;
+  std::int64_t blocks_end_ = -1;
+  std::int64_t longest_block_ = 0;  // of those that the current row starts
 };
 
 class VcfScanner final : public RecordScanner {
  public:
   /// `first_line` is the number that errors give to the first line scanned.
-  VcfScanner(CallCounter counter, bool keep_half_calls, std::int64_t first_line);
+  VcfScanner(CallCounter counter, ScanOptions options, std::int64_t first_line);
 
  private:
   std::size_t scan_first(std::string_view bytes) override;
+  void count_samples() override;
   void scan_record(std::string_view line);
-  bool tally_plain_diploids(std::string_view calls);
-  void count_calls(std::string_view calls, std::string_view format);
-  void count_call(std::string_view call, std::size_t column);
+  void read_format(std::string_view keys);
+  bool tally_plain_diploids();
+  void count_calls();
+  void count_call(std::string_view call, std::string_view block_length, std::size_t column);
+
+  std::string keys_;            // that `format_` was made from
+  bool keys_with_alt_ = false;  // and whether that record listed an ALT
+  std::string_view calls_;      // of the current record
 };
 
 /// What the numbers in BCF records stand for.
@@ -118,24 +157,31 @@ struct BcfDictionaries {
 
 class BcfScanner final : public RecordScanner {
  public:
-  BcfScanner(CallCounter counter, bool keep_half_calls, BcfDictionaries dictionaries);
+  BcfScanner(CallCounter counter, ScanOptions options, BcfDictionaries dictionaries);
+  ~BcfScanner() override;
 
  private:
   class Cursor;
   struct Values;
 
   std::size_t scan_first(std::string_view bytes) override;
-  /// Returns the number of FORMAT fields.
-  std::size_t scan_site(Cursor& site);
+  void count_samples() override;
+  /// Also returns the number of FORMAT fields.
+  std::pair<Fields, std::size_t> scan_site(Cursor& site);
   void scan_samples(Cursor& samples, std::size_t fields);
-  void mark_unread(const Values& depths);
+  void weigh_reads(const Values& values, const FormatField& field);
+  void mark_failed(const Values& filters);
+  [[nodiscard]] Values values_of(FormatField::Role role) const;
   bool tally_plain_diploids(const Values& calls);
   void count_calls(const Values& calls);
 
-  std::map<std::int64_t, std::string> contigs_;
-  std::vector<std::int64_t> ancestral_keys_;                             // the preferred one first
-  std::int64_t end_key_, genotype_key_, depth_key_, allele_depths_key_;  // -1 if undeclared
-  std::vector<std::uint8_t> unread_;  // for each sample: its call rests on no reads
+  std::map<std::int64_t, std::string> contigs_, key_names_;
+  std::vector<std::int64_t> ancestral_keys_;  // the preferred one first
+  std::int64_t end_key_;                      // -1 if undeclared
+  std::vector<std::int64_t> keys_;            // that `format_` was made from
+  bool keys_with_alt_ = false;                // and whether that record listed an ALT
+  std::vector<Values> values_;                // of each key
+  std::vector<ReadEvidence> evidence_;        // for each sample
 };
 
 }  // namespace driftfit::data

@@ -9,6 +9,7 @@ import numpy as np
 
 from driftfit.data.genotypes.pools import Sync
 from driftfit.data.genotypes.sites import Fate, Layout, Source
+from driftfit.data.options import SiteOptions
 from driftfit.data.popmap import Group, Popmap, PopmapLike, as_popmap
 from driftfit.data.text import listed, suggestion
 from driftfit.errors import InputError
@@ -98,14 +99,15 @@ def lay_out(
     popmap: Popmap,
     index: dict[Group, int],
     haploid: Collection[str],
-    keep_half_calls: bool,
+    options: SiteOptions,
 ) -> Layout:
     members = [popmap.members.get(name) for name in source.samples]
     return Layout(
         np.array([-1 if member is None else index.get(member.group, -1) for member in members]),
         np.array([name in haploid for name in source.samples]),
         max(index.values()) + 1,
-        keep_half_calls,
+        keep_half_calls=options.half_calls == "keep",
+        keep_filtered=options.keep_filtered,
     )
 
 

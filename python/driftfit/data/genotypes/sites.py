@@ -62,7 +62,10 @@ REASONS = {
 
 @dataclass(frozen=True)
 class Sites:
-    """Consecutive records. Each has a few slots for its alleles; the reference is in slot 0."""
+    """Consecutive records. Each has a few slots for its alleles; the reference is in slot 0.
+
+    A VCF record that holds several SNPs has a row for each.
+    """
 
     chromosomes: Names
     positions: Integers  # from 1
@@ -72,7 +75,8 @@ class Sites:
     fates: NDArray[np.uint8]  # KEPT, unless the format alone shows why not
     ancestral: Letters  # lower case for low confidence; 0 if the file has no such field
     filtered: Flags
-    spans: Integers  # sites that the record stands for
+    offsets: Integers  # of the position from the start of the record
+    spans: Integers  # sites that the record covers from its start; 0 in its later rows
     half_calls: NDArray[np.int32]
     # These describe the chunk, not its records.
     sizes: tuple[int, ...]  # chromosomes in each group, as far as is known yet
@@ -90,6 +94,7 @@ class Sites:
             "ancestral": np.zeros(count, dtype=np.uint8),
             "filtered": np.zeros(count, dtype=bool),
             "half_calls": np.zeros(count, dtype=np.int32),
+            "offsets": np.zeros(count, dtype=np.int64),
             "spans": np.ones(count, dtype=np.int64),
         }
         return cls(
@@ -122,6 +127,7 @@ class Layout:
     haploid: Flags  # for each sample: a call counts once
     group_count: int
     keep_half_calls: bool = True
+    keep_filtered: bool = False
 
     @property
     def columns(self) -> Integers:

@@ -62,6 +62,7 @@ class Totals:
         self.records = np.zeros(len(Fate), dtype=np.int64)
         self.snps = np.zeros(len(Fate), dtype=np.int64)  # polymorphic in the chosen samples
         self.sites = np.zeros(len(Fate), dtype=np.int64)  # of the genome
+        self.unpacked = 0  # rows beyond a record's first
         self.adjacent = 0  # records that start where the one before ended
         self.filtered_invariant = 0
         self.annotated = 0  # usable SNPs to which the file gives an ancestral allele
@@ -76,7 +77,10 @@ class Totals:
         self.records += np.bincount(fates, minlength=len(Fate))
         self.snps += np.bincount(fates[verdicts.polymorphic], minlength=len(Fate))
         self.sites += np.bincount(fates, spans, len(Fate)).astype(np.int64)
-        self.adjacent += int(np.sum(np.diff(sites.positions) == sites.spans[:-1]))
+        first = sites.spans > 0
+        self.unpacked += len(sites) - int(first.sum())
+        starts = (sites.positions - sites.offsets)[first]
+        self.adjacent += int(np.sum(np.diff(starts) == sites.spans[first][:-1]))
         filtered = (fates == Fate.FILTERED) & (sites.fates == Fate.INVARIANT)
         self.filtered_invariant += int(filtered.sum())
         usable = verdicts.polymorphic & (fates >= Fate.TRANSITION)
@@ -167,10 +171,9 @@ class CountStream:
     def __iter__(self) -> Iterator[Counts]:
         options = self._options
         haploid = self._haploid_samples()
-        keep_half_calls = options.half_calls == "keep"
         index = self._index(self.groups)
         layouts = [
-            samples.lay_out(source, self.popmap, index, haploid, keep_half_calls)
+            samples.lay_out(source, self.popmap, index, haploid, options)
             for source in self._sources
         ]
         rules = Rules(
@@ -215,7 +218,8 @@ class CountStream:
             notes.append(f"Samples not in the popmap, and so left out: {listed(unlisted, 3)}.")
         counts = totals.records.tolist()
         dropped = {reason: counts[fate] for fate, reason in REASONS.items() if counts[fate]}
-        return Ledger(sum(counts), counts[Fate.KEPT], dropped, (*notes, *more_notes))
+        read = sum(counts) - totals.unpacked
+        return Ledger(read, counts[Fate.KEPT], dropped, (*notes, *more_notes), totals.unpacked)
 
     def _index(self, groups: list[Group]) -> dict[Group, int]:
         """Each group's column of the counts. The outgroup, of whatever ages, has the last."""
@@ -255,7 +259,7 @@ class CountStream:
                     yield sites
 
     def _callable_spans(self, sites: Sites) -> Integers:
-        spans = sites.spans.copy()
+        spans = np.maximum(sites.spans, 1)
         if self.regions:
             spans = self.regions.overlap(sites.chromosomes, sites.positions, spans)
         if self.excluded:

@@ -14,7 +14,7 @@ from driftfit.errors import InputError, LimitError
 from driftfit.files import PathLike
 
 if TYPE_CHECKING:
-    from driftfit._data import RecordScanner, VcfRecords
+    from driftfit._data import RecordScanner, ScanOptions, VcfRecords
 
 MAX_RECORD_BYTES = 1 << 28
 _FIXED_COLUMNS = 9
@@ -78,11 +78,13 @@ class Vcf(Source):
     def _scanner(self, header: list[str], layout: Layout) -> "RecordScanner":
         from driftfit._data import VcfScanner
 
-        return VcfScanner(layout.counter(self.samples), layout.keep_half_calls, len(header) + 1)
+        return VcfScanner(layout.counter(self.samples), _options(layout), len(header) + 1)
 
     def _last(self, rest: bytearray) -> memoryview:
         """What to scan in place of bytes that end the file, but not a record."""
         if rest.strip():
+            if _is_cut_short(bytes(rest)):
+                raise InputError(f"{self.path}: is truncated: its last line is cut short")
             warnings.warn(f"{self.path}: its last line has no end; is it truncated?", stacklevel=1)
         return memoryview(rest + b"\n")
 
@@ -106,10 +108,16 @@ class Bcf(Vcf):
                 numbers, index = contigs if definition[1] == "contig" else keys, _INDEX.search(line)
                 numbers.setdefault(definition[2], int(index[1]) if index else len(numbers))
         names = {number: name for name, number in contigs.items()}
-        return BcfScanner(layout.counter(self.samples), layout.keep_half_calls, names, keys)
+        return BcfScanner(layout.counter(self.samples), _options(layout), names, keys)
 
     def _last(self, rest: bytearray) -> memoryview:
         raise InputError(f"{self.path}: is truncated: it ends in the middle of a record")
+
+
+def _options(layout: Layout) -> "ScanOptions":
+    from driftfit._data import ScanOptions
+
+    return ScanOptions(layout.keep_half_calls, layout.keep_filtered)
 
 
 def _sites(found: "VcfRecords", scanner: "RecordScanner", progress: float) -> Sites:
@@ -123,11 +131,23 @@ def _sites(found: "VcfRecords", scanner: "RecordScanner", progress: float) -> Si
         fates=_FATE_OF_KIND[found.kinds],
         ancestral=found.ancestral,
         filtered=found.filtered.astype(bool),
+        offsets=found.offsets,
         spans=found.spans,
         sizes=sizes,
         progress=progress,
         half_calls=found.half_calls,
     )
+
+
+def _is_cut_short(line: bytes) -> bool:
+    """Whether the last call of a line with no end has less in it than the others have."""
+    keys, *calls = line.rstrip(b"\r").split(b"\t")[_FIXED_COLUMNS - 1 :] or [b""]
+    if not calls:
+        return False  # the scanner says what is wrong
+    last, others = calls[-1], calls[:-1]
+    if not last or last[-1] in b":,/|" or last.count(b":") < keys.count(b":"):
+        return True
+    return keys == b"GT" and len(last) < min(map(len, others), default=0)
 
 
 def _check_bgzf_end(path: PathLike) -> None:

@@ -1,0 +1,63 @@
+#include "driftfit/data/format.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace driftfit::data {
+namespace {
+
+using std::string_view;
+using Role = FormatField::Role;
+
+/// One field, or two, that cover all of a call's reads.
+struct ReadSet {
+  string_view first;
+  string_view second;
+  bool by_allele;
+};
+
+// A field belongs to the first set of which FORMAT has all.
+constexpr std::array kDepths{
+    ReadSet{"DP", "DP", false},  ReadSet{"MIN_DP", "MIN_DP", false},
+    ReadSet{"RD", "AD", false},  // VarScan
+    ReadSet{"AD", "AD", true},   ReadSet{"LAD", "LAD", false},
+    ReadSet{"ADF", "ADR", true}, ReadSet{"DP4", "DP4", false},
+    ReadSet{"RO", "AO", false},  // freebayes
+    ReadSet{"NR", "NR", false},  // Platypus
+};
+// Flat likelihoods stand in where no depth is given.
+constexpr std::array<string_view, 3> kLikelihoods{"PL", "GL", "LPL"};
+
+}  // namespace
+
+std::vector<FormatField> format_fields(std::span<const string_view> keys, bool lists_alt,
+                                       bool keep_filtered) {
+  std::vector<FormatField> fields(keys.size());
+  const auto unclaimed = [&](string_view key) -> FormatField* {
+    const auto at = static_cast<std::size_t>(std::ranges::find(keys, key) - keys.begin());
+    return at < keys.size() && fields[at].role == Role::kNone ? &fields[at] : nullptr;
+  };
+  const auto claim = [&](string_view key, FormatField meaning) {
+    if (FormatField* field = unclaimed(key)) *field = meaning;
+  };
+  claim("GT", {.role = Role::kGenotype});
+  claim("LEN", {.role = Role::kBlockLength});
+  if (!keep_filtered) claim("FT", {.role = Role::kFilter});
+
+  std::uint16_t set = 1;
+  for (const auto& [first, second, by_allele] : kDepths) {
+    if (unclaimed(first) == nullptr || unclaimed(second) == nullptr) continue;
+    // With no ALT a lone value is REF's, which matters only if there is no other depth.
+    const FormatField meaning{Role::kReads, set, by_allele && (lists_alt || set > 1)};
+    claim(first, meaning);
+    claim(second, meaning);
+    set *= 2;
+  }
+  if (set == 1) {
+    for (const string_view key : kLikelihoods) claim(key, {Role::kReads, set, true});
+  }
+  while (!fields.empty() && fields.back().role == Role::kNone) fields.pop_back();
+  return fields;
+}
+
+}  // namespace driftfit::data

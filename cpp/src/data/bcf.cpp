@@ -46,18 +46,26 @@ void weigh(string_view bytes, std::size_t length, FormatField field,
            std::span<ReadEvidence> evidence) {
   if (length < (field.needs_list ? 2 : 1)) return;
   const auto is_more = [](T value) { return value > 0 || (!std::is_integral_v<T> && value < 0); };
-  for (std::size_t column = 0; column < evidence.size(); ++column) {
-    const std::size_t first = column * length;
-    bool zero = false;
-    std::size_t at = 0;
-    for (; at < length && !is_more(load<T>(bytes, first + at)); ++at) {
-      zero |= load<T>(bytes, first + at) == 0;
+  // It has no branches, so that it is vectorised for the usual lengths.
+  const auto weigh_all = [=](auto values) {
+    for (std::size_t column = 0; column < evidence.size(); ++column) {
+      const std::size_t first = column * values;
+      bool zero = false, more = false;
+      for (std::size_t at = 0; at < values; ++at) {
+        zero |= load<T>(bytes, first + at) == 0;
+        more |= is_more(load<T>(bytes, first + at));
+      }
+      if (values > 1) zero &= !(field.needs_list & is_padding(load<T>(bytes, first + 1)));
+      evidence[column].zero |= zero ? field.set : 0;
+      evidence[column].more |= more ? field.set : 0;
     }
-    if (at < length) {
-      evidence[column].more |= field.set;
-    } else if (zero && !(field.needs_list && is_padding(load<T>(bytes, first + 1)))) {
-      evidence[column].zero |= field.set;
-    }
+  };
+  if (length == 1) {
+    weigh_all(std::integral_constant<std::size_t, 1>{});
+  } else if (length == 2) {
+    weigh_all(std::integral_constant<std::size_t, 2>{});
+  } else {
+    weigh_all(length);
   }
 }
 

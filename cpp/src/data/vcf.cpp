@@ -13,8 +13,13 @@ namespace driftfit::data {
 namespace {
 
 using std::string_view;
+using Role = FormatField::Role;
 
 constexpr std::size_t kFixedColumns = 9;
+
+// A call like "0/1\t" is one little-endian word.
+static_assert(std::endian::native == std::endian::little);
+constexpr std::size_t kCallWidth = sizeof(std::uint32_t);
 
 /// Removes the text up to `separator` from `rest`, and returns it.
 string_view take(string_view& rest, char separator) {
@@ -48,19 +53,30 @@ std::optional<string_view> info_value(string_view info, string_view key) {
   return std::nullopt;
 }
 
-/// Weighs the field of reads that `sample` starts with.
-void weigh_reads(string_view sample, const FormatField& field, ReadEvidence& evidence) {
-  bool zero = false, list = false;
-  for (const char c : sample) {
-    if (c == ':') break;
-    if (c > '0') {  // a digit, as the comma, the dot and the minus come before them
-      evidence.more |= field.set;
-      return;
-    }
-    zero |= c == '0';
-    list |= c == ',';
+void weigh_reads(string_view value, const FormatField& field, ReadEvidence& evidence) {
+  if (std::ranges::any_of(value, [](char c) { return c > '0'; })) {
+    evidence.more |= field.set;
+  } else if (value.find('0') != string_view::npos &&
+             (!field.needs_list || value.find(',') != string_view::npos)) {
+    evidence.zero |= field.set;
   }
-  if (zero && (list || !field.needs_list)) evidence.zero |= field.set;
+}
+
+/// Whether a sample has a three-letter GT, and then so many fields that each show a digit from 1
+/// to 9 within a word. That is the usual call, and it surely has reads.
+bool starts_with_reads(string_view sample, int fields) {
+  constexpr std::uint64_t kOnes = 0x0101010101010101U, kHighBits = 0x80 * kOnes;
+  if (sample.size() < kCallWidth || sample[kCallWidth - 1] != ':') return false;
+  std::size_t at = kCallWidth;
+  for (std::uint64_t word = 0; fields > 0; --fields) {
+    if (at + sizeof word > sample.size()) return false;
+    std::memcpy(&word, &sample[at], sizeof word);
+    const int colon = std::countr_zero(((word ^ (':' * kOnes)) - kOnes) & ~word & kHighBits);
+    const int digit = std::countr_zero((word + (0x7F - '0') * kOnes) & kHighBits);
+    if (digit >= colon || colon == 64) return false;
+    at += colon / 8 + 1;
+  }
+  return true;
 }
 
 struct Call {
@@ -69,30 +85,17 @@ struct Call {
 };
 
 Call call_in(string_view sample, std::span<const FormatField> format) {
-  using Role = FormatField::Role;
   Call call;
   ReadEvidence evidence;
   for (const FormatField& field : format) {
-    if (field.role == Role::kReads) {
-      weigh_reads(sample, field, evidence);
-      if (&field != &format.back()) take(sample, ':');
-    } else if (field.role == Role::kGenotype && sample.size() > 3 && sample[3] == ':' &&
-               sample[1] != ':' && sample[0] != ':' && sample[2] != ':') {
-      call.genotype = sample.substr(0, 3);  // the usual call, found without a search
-      sample.remove_prefix(4);
-    } else {
-      const string_view value = take(sample, ':');
-      if (field.role == Role::kGenotype) call.genotype = value;
-      if (field.role == Role::kBlockLength) call.block_length = value;
-      if (field.role == Role::kFilter && fails(value)) return {};
-    }
+    const string_view value = take(sample, ':');
+    if (field.role == Role::kGenotype) call.genotype = value;
+    if (field.role == Role::kReads) weigh_reads(value, field, evidence);
+    if (field.role == Role::kBlockLength) call.block_length = value;
+    if (field.role == Role::kFilter && fails(value)) return {};
   }
   return evidence.unread() ? Call{} : call;
 }
-
-// A call like "0/1\t" is one little-endian word.
-static_assert(std::endian::native == std::endian::little);
-constexpr std::size_t kCallWidth = sizeof(std::uint32_t);
 
 /// Makes the tally of a call of 0s and 1s, or of two dots. Returns 0 for any other.
 /// It has no branches, so that loops over it are vectorised.
@@ -186,17 +189,23 @@ bool VcfScanner::tally_plain_diploids() {
 void VcfScanner::count_calls() {
   string_view calls = calls_;
   const bool tallied = may_tally();
+  const auto read_fields =
+      static_cast<int>(std::ranges::count(format_, Role::kReads, &FormatField::role));
+  const bool usual = std::ssize(format_) == read_fields + 1 && format_[0].role == Role::kGenotype;
   const std::vector<Sample>& samples = counter().samples();
   const Tally highest = tally_of(1, tallies_alt() ? 2 : 0);
   std::size_t column = 0;
   for (; !calls.empty(); ++column) {
     const string_view sample = take(calls, '\t');
     if (column >= samples.size() || samples[column].group < 0) continue;
-    const auto [call, block_length] = call_in(sample, format_);
     Tally& tally = tallies_[column];
-    if (tallied && call.size() == 3 && tally_word(word_of(call), tally) != 0 && tally <= highest) {
-      continue;
-    }
+    const auto tallies = [&](string_view call) {
+      return tallied && call.size() == 3 && tally_word(word_of(call), tally) != 0 &&
+             tally <= highest;
+    };
+    if (usual && starts_with_reads(sample, read_fields) && tallies(sample.substr(0, 3))) continue;
+    const auto [call, block_length] = call_in(sample, format_);
+    if (tallies(call)) continue;
     tally = 0;
     if (!call.empty() || !tallied) count_call(call.empty() ? "." : call, block_length, column);
   }

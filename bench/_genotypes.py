@@ -59,6 +59,18 @@ class Genotypes:
         lost = share and rng.random(self.dosages.shape, dtype=np.float32) < share
         return dataclasses.replace(self, dosages=np.where(lost, np.uint8(MISSING), self.dosages))
 
+    def take(self, snps=slice(None), samples=slice(None)):
+        """Some of the SNPs and samples. The samples are numbered afresh."""
+        homes = np.array(self.populations)[samples].tolist()
+        loci = self.chromosomes[snps], self.positions[snps]
+        return Genotypes(self.dosages[snps][:, samples], homes, *loci)
+
+    def counts(self, samples=slice(None)):
+        """At each SNP: the copies of the minor allele, and the chromosomes called."""
+        dosages = self.dosages[:, samples].astype(int)
+        copies, called = (dosages % MISSING).sum(axis=1), 2 * (dosages != MISSING).sum(axis=1)
+        return np.minimum(copies, called - copies), called
+
     @property
     def samples(self):
         return [f"s{sample}" for sample in range(len(self.populations))]

@@ -43,10 +43,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="cells to leave out: singletons, minor:K or derived:K (K copies or fewer)",
     )
     add(
+        "--min-minor",
+        metavar="auto|none|K|F%",
+        help="the filter on rare alleles that the SNPs went through, which the model then meets "
+        "too (default: found from the data)",
+    )
+    add(
+        "--keep-non-autosomes",
+        action="store_true",
+        help="keep sex chromosomes and organelles, which their names otherwise leave out",
+    )
+    add(
         "--sequence-length",
         type=number_or("total"),
         metavar="L",
-        help="sites surveyed, before any SNP is dropped; or 'total', the sum of a spectrum's cells",
+        help="sites surveyed, before any is dropped or projected away; "
+        "or 'total', the sum of a spectrum's cells",
     )
     add("--sizes", type=_sizes, metavar="A=N,B=N", help="the chromosomes in realSFS output")
     add(
@@ -80,7 +92,12 @@ def add_site_arguments(parser: argparse.ArgumentParser) -> None:
         help="sites whose ancestral allele is in lower case (default: keep)",
     )
     add("--half-calls", choices=("keep", "drop"), help="the allele in ./1 (default: keep)")
-    add("--keep-filtered", action="store_true", help="keep records whose FILTER is not PASS")
+    add("--keep-filtered", action="store_true", help="keep records and calls that fail FILTER, FT")
+    add(
+        "--absent-calls",
+        choices=("auto", "reference", "missing"),
+        help="what it means that a file, or a batch merged into one, has no call at a site",
+    )
     add("--transversions", action="store_true", help="drop transitions")
     add(
         "--min-called",
@@ -117,7 +134,7 @@ def warn_if_filtered(spectrum: "driftfit.Spectrum") -> None:
     if plenty and not len(masked.derived) and singletons <= doubletons / 2:
         warnings.warn(
             f"there are {singletons:,.0f} singletons to {doubletons:,.0f} doubletons; if rare "
-            "alleles were filtered out, mask them too: --mask singletons, or --mask minor:K",
+            "alleles were filtered out, mask them too: --mask singletons, or --min-minor K",
             stacklevel=1,
         )
 

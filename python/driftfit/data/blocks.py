@@ -1,14 +1,16 @@
 """Counting sites by cell and by genomic block, in one pass and in bounded memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from driftfit.arrays import Floats, Integers
-from driftfit.data.cells import distinct_rows
-from driftfit.data.genotypes.sites import runs
+from driftfit.data import survey
+from driftfit.data.cells import Cells, distinct_rows
+from driftfit.data.genotypes.sites import Names, runs
 from driftfit.data.spectrum import Spectrum
 from driftfit.errors import LimitError
 
@@ -18,12 +20,17 @@ MAX_FIXED_BLOCKS = 1_000_000
 _WINDOW = 1000  # base pairs; a RAD locus fits in one, and so is never cut
 _LINKED_LENGTH = 1_000_000  # base pairs; shorter pieces of a contig may not be independent
 _BATCH_ROWS = 1 << 15
+_WHOLLY_SURVEYED = 0.9  # of the contigs' extents
+
+# How many sites were surveyed in each stretch, given its chromosome, first position and span.
+Overlap = Callable[[Names, Integers, Integers], Integers]
 
 
 class _Part(NamedTuple):
     blocks: Integers
     cells: NDArray[Any]  # a row for each axis's calls, then for its derived alleles; narrow type
     counts: Floats
+    sites: Floats  # that the records cover, if invariant sites are listed
 
 
 class Tally:
@@ -40,6 +47,7 @@ class Tally:
         self._fixed = block_size is not None
         self._window = block_size or _WINDOW
         self._first_window: dict[str, int] = {}  # of each contig
+        self._extents: dict[str, tuple[int, int]] = {}  # its first and last positions
         self._windows = 0
         self._doublings = 0
         self._parts: list[_Part] = []  # the first has no repeats
@@ -52,6 +60,7 @@ class Tally:
         derived: NDArray[Any],
         called: NDArray[Any],
         counts: Floats | None = None,
+        sites: Floats | None = None,
     ) -> None:
         windows = np.maximum(positions - 1, 0) // self._window
         names, lengths = runs(chromosomes)
@@ -61,10 +70,12 @@ class Tally:
             firsts.append(self._first_window.setdefault(name, self._windows))
             self._windows = max(self._windows, firsts[-1] + last + 1)
         windows += np.repeat(firsts, lengths)
+        self._extend(names, np.cumsum(lengths) - lengths, positions)
         narrow = np.min_scalar_type(int(called.max()))
         cells = np.concatenate([called.T, derived.T]).astype(narrow, order="C")
         counts = np.ones(len(windows)) if counts is None else counts
-        self._parts.append(_Part(windows >> self._doublings, cells, counts))
+        sites = np.zeros(len(windows)) if sites is None else sites
+        self._parts.append(_Part(windows >> self._doublings, cells, counts, sites))
         self._waiting += len(windows)
         if self._waiting > max(_BATCH_ROWS, len(self._parts[0].counts)):
             self._merge()
@@ -74,21 +85,84 @@ class Tally:
         count = 1 + np.count_nonzero(np.diff(self._parts[0].blocks))
         return f"Blocks: {count:,}, of up to {self._window << self._doublings:,} base pairs."
 
-    def spectrum(self, populations: Sequence[str], sizes: Sequence[int], **more: Any) -> Spectrum:
-        """`more` goes to `Spectrum`."""
+    def spectrum(
+        self,
+        populations: Sequence[str],
+        sizes: Sequence[int],
+        *,
+        all_sites: bool = False,
+        overlap: Overlap | None = None,
+        surveyed: float | None = None,
+        kept: float = 1.0,
+        least: int = 1,
+        **more: Any,
+    ) -> Spectrum:
+        """`more` goes to `Spectrum`, and the rest makes its survey.
+
+        That has the `sites` that were added, if those are `all_sites`. Otherwise the SNPs, whose
+        alleles have `least` copies, give the patterns. The blocks then have their `overlap`; or
+        their extents, as far as the number of sites `surveyed` and the SNPs bear those out.
+        Of those sites, the share `kept` makes the sequence length.
+        """
         from scipy.sparse import csr_array
 
         self._merge(last=True)
-        numbers, columns, counts = self._parts[0]
-        block = np.cumsum(np.diff(numbers, prepend=numbers[0]) > 0)
+        numbers, columns, counts, sites = self._parts[0]
+        first = np.diff(numbers, prepend=-1) > 0
+        used, block = numbers[first], np.cumsum(first) - 1
         member, cell = distinct_rows(list(columns))
-        called, derived = (half.T for half in np.split(columns.take(member, axis=1), 2))
-        blocks: csr_array | None = csr_array((counts, (block, cell))) if block[-1] > 0 else None
-        totals = np.bincount(cell, counts).astype(float)
-        return Spectrum(populations, sizes, derived, totals, called=called, blocks=blocks, **more)
+        called, derived = np.split(columns.take(member, axis=1).T.astype(np.int64), 2, axis=1)
+        cells, totals = Cells(derived, called), np.bincount(cell, counts).astype(float)
+        blocks = csr_array((counts, (block, cell))) if len(used) > 1 else None
+        if all_sites:
+            by_block = None if blocks is None else csr_array((sites, (block, cell)))
+            found = survey.Survey.of(called, np.bincount(cell, sites).astype(float), by_block)
+        elif blocks is None:
+            found = survey.estimate(cells, totals, least=least)
+        else:
+            lengths = self._block_lengths(used, overlap)
+            if not lengths.all():  # SNPs with no positions
+                lengths = survey.block_sites(cells, blocks, np.ones(len(used)))
+            elif not overlap and (surveyed or 0) < _WHOLLY_SURVEYED * lengths.sum():
+                lengths = survey.block_sites(cells, blocks, lengths)
+            found = survey.estimate(cells, totals, blocks, lengths, least)
+        found = replace(found, kept=kept)
+        more.setdefault("sequence_length", surveyed and surveyed * kept)
+        return Spectrum(
+            populations, sizes, derived, totals, called=called, blocks=blocks, survey=found, **more
+        )
+
+    def _extend(self, names: list[str], starts: Integers, positions: Integers) -> None:
+        lows, highs = (f.reduceat(positions, starts).tolist() for f in (np.minimum, np.maximum))
+        for name, low, high in zip(names, lows, highs, strict=True):
+            first, last = self._extents.get(name, (low, high))
+            self._extents[name] = min(first, low), max(last, high)
+
+    def _block_lengths(self, used: Integers, overlap: Overlap | None) -> Floats:
+        """Cut each contig, from its first record to its last, where the blocks meet."""
+        origins = np.array([self._first_window[name] for name in self._extents])
+        firsts, lasts = np.maximum(np.array(list(self._extents.values())).T - 1, 0)
+        low, high = (
+            np.searchsorted(used, (origins + ends // self._window) >> self._doublings)
+            for ends in (firsts, lasts)
+        )
+        pieces = np.minimum(high, len(used) - 1) - low + 1
+        contig = np.repeat(np.arange(len(pieces)), pieces)
+        block = low[contig] + np.arange(len(contig)) - (np.cumsum(pieces) - pieces)[contig]
+        starts = ((used[block] << self._doublings) - origins[contig]) * self._window
+        ends = starts + (self._window << self._doublings)
+        if overlap:  # the first and the last piece take the rest of their contig
+            starts = np.where(block == low[contig], 0, starts)
+            ends = np.where(block == high[contig], 1 << 62, ends)
+            names = np.array(list(self._extents), dtype=object)[contig]
+            lengths = overlap(names, starts + 1, ends - starts)
+        else:
+            starts = np.maximum(starts, (firsts // _WINDOW * _WINDOW)[contig])
+            lengths = np.minimum(ends, ((lasts // _WINDOW + 1) * _WINDOW)[contig]) - starts
+        return np.bincount(block, np.maximum(lengths, 0), len(used)).astype(float)
 
     def _merge(self, *, last: bool = False) -> None:
-        blocks, cells, counts = (np.concatenate(p, axis=-1) for p in zip(*self._parts, strict=True))
+        blocks, cells, *weights = (np.concatenate(p, -1) for p in zip(*self._parts, strict=True))
         self._parts, self._waiting = [], 0
         used = np.unique(blocks[np.diff(blocks, prepend=-1) != 0])
         if self._fixed and len(used) > MAX_FIXED_BLOCKS:
@@ -98,8 +172,8 @@ class Tally:
             blocks >>= 1
             self._doublings += 1
         member, group = distinct_rows([blocks, *cells])
-        counts = np.bincount(group, counts).astype(float)
-        self._parts = [_Part(blocks[member], cells.take(member, axis=1), counts)]
+        counts, sites = (np.bincount(group, part).astype(float) for part in weights)
+        self._parts = [_Part(blocks[member], cells.take(member, axis=1), counts, sites)]
 
     def _too_short(self, used: Integers) -> bool:
         long_contigs = self._windows > 2 * len(self._first_window)

@@ -1,6 +1,14 @@
-"""The account of what became of each record of a genotype file."""
+"""What became of each record of a genotype file, and what the data has been through."""
 
 from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that the data has been through, and that is allowed for."""
+
+    topic: str  # a spectrum has at most one finding on each
+    text: str  # a plain line, with the option that overrides it
 
 
 @dataclass(frozen=True)

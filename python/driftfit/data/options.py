@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Literal
 
+from driftfit.data.floors import Floor
 from driftfit.data.popmap import PopmapLike
 from driftfit.errors import InputError
 from driftfit.files import PathLike
@@ -28,6 +29,7 @@ class SiteOptions:
     min_called: Sizes | int = 0  # chromosomes that a site needs in each population
     callable_bed: PathLike | None = None
     exclude_chromosomes: Sequence[str] = ()
+    absent_calls: Literal["auto", "reference", "missing"] = "auto"  # see `genotypes.batches`
     block_size: int | None = None  # base pairs; by default see `blocks.Tally`
 
     def __post_init__(self) -> None:
@@ -35,6 +37,7 @@ class SiteOptions:
             ("polarize", ("auto", "aa", "ref", "none")),
             ("low_confidence", ("keep", "drop")),
             ("half_calls", ("keep", "drop")),
+            ("absent_calls", ("auto", "reference", "missing")),
         ):
             if getattr(self, name) not in choices:
                 given = getattr(self, name)
@@ -55,6 +58,10 @@ class ReadOptions(SiteOptions):
     project: Sizes | Literal["auto"] | None = None
     fold: bool = False
     mask: Sequence[str] = ()  # rules: see `Spectrum.mask`
+    # The filter on rare alleles that the SNPs went through: "auto", "none", 3 or "5%". By default
+    # it is "auto", except for a stored spectrum that was examined already, or is of version 1.
+    min_minor: str | int | None = None
+    keep_non_autosomes: bool = False
     sequence_length: float | Literal["total"] | None = None  # "total": the sum of all cells
     sizes: Sizes | None = None  # for realSFS output, which does not say
     rows: int | Literal["sum"] | None = None  # for a file of several spectra: which one, from 1
@@ -68,10 +75,13 @@ class ReadOptions(SiteOptions):
         length = self.sequence_length
         if length not in (None, "total") and (isinstance(length, str) or not 0 < length < math.inf):
             raise InputError(f"the sequence length must be a positive number, not {length}")
+        if self.min_minor is not None and self.min_minor not in ("auto", "none"):
+            Floor.parse(self.min_minor)
         if isinstance(self.project, str) and self.project != "auto":
             raise InputError(f"project must be sample sizes or 'auto', not {self.project!r}")
 
     def site_flags_given(self) -> list[str]:
         """The options that mean nothing for a ready-made spectrum, as a command line has them."""
         given = [f.name for f in fields(SiteOptions) if getattr(self, f.name) != f.default]
+        given += ["keep_non_autosomes"] * self.keep_non_autosomes
         return ["--" + name.removesuffix("_bed").replace("_", "-") for name in given]

@@ -85,14 +85,19 @@ def project(cells: Cells, weights: csr_array, target: Integers) -> tuple[Integer
     return derived, csr_array(weights @ spreading)
 
 
-def _coarsened(weights: csr_array, grid: int, spread: Floats) -> csr_array:
+def pooled(blocks: csr_array) -> csr_array:
+    """With neighbouring rows added in pairs; or all in one, if too few would be left."""
     from scipy.sparse import csr_array
 
+    rows = np.arange(count := blocks.shape[0])
+    together = 2 if count >= 2 * _MIN_BLOCKS else count
+    return csr_array(csr_array((np.ones(count), (rows // together, rows))) @ blocks)
+
+
+def _coarsened(weights: csr_array, grid: int, spread: Floats) -> csr_array:
     blocks = before = weights.shape[0]
     while min(grid * blocks, spread[weights.indices].sum()) > MAX_ENTRIES:
-        pooled = 2 if blocks >= 2 * _MIN_BLOCKS else blocks
-        rows = np.arange(blocks)
-        weights = csr_array(csr_array((np.ones(blocks), (rows // pooled, rows))) @ weights)
+        weights = pooled(weights)
         blocks = weights.shape[0]
     if blocks < before:
         message = f"to fit in memory, the projection pools the {before} blocks into {blocks}"
@@ -142,11 +147,28 @@ def _cell_by_cell(
     return cells.derived, csr_array((share, (source, column)))
 
 
+def _least_sizes(cells: Cells, counts: Floats) -> Integers:
+    """Tiny samples keep the most sites, but say little about their population.
+
+    So an axis keeps half of its usual calls, and a quarter of its most if enough sites have that.
+    If rare alleles are masked, the sizes must also leave room for others.
+    """
+    below = [np.cumsum(np.bincount(called, counts * (called > 0))) for called in cells.called.T]
+    median, often, most = np.array(
+        [np.searchsorted(b, b[-1] * np.array([0.5, 0.75, 1])) for b in below]
+    ).T
+    derived = cells.derived.sum(axis=1)
+    rarest = np.minimum(derived, cells.called.sum(axis=1) - derived).min()
+    room = np.minimum(np.ceil(4 * (rarest - 1) * median / median.sum()), median).astype(np.int64)
+    return np.asarray(np.maximum.reduce([median // 2, np.minimum(most // 4, often), room]))
+
+
 def best_sizes(cells: Cells, counts: Floats) -> tuple[Integers, float]:
     """The sizes that keep the most SNPs polymorphic over all axes jointly, and how many.
 
-    The search changes one axis at a time, from three starts.
+    No axis is cut below `_least_sizes`. The search changes one axis at a time, from three starts.
     """
+    least = _least_sizes(cells, counts)
     # More chromosomes show more SNPs, so the best size is one that some site has exactly.
     axes = []
     for axis in range(cells.derived.shape[1]):
@@ -156,6 +178,7 @@ def best_sizes(cells: Cells, counts: Floats) -> tuple[Integers, float]:
             levels = np.linspace(0, 1, _SIZES_TRIED)
             quantiles = np.quantile(cells.called[:, axis], levels, method="lower")
             sizes = np.unique(np.maximum(quantiles, 1))
+        sizes = np.unique(np.maximum(sizes, least[axis]))
         enough = kinds.called >= sizes
         # For each kind and size: is it kept, and kept with no derived allele, or with only those.
         none = enough * _hypergeometric(kinds.derived, kinds.called, sizes, 0 * sizes)

@@ -6,10 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from driftfit.arrays import Floats
+from driftfit.data import filtering, survey
 from driftfit.data.cells import Cells
 from driftfit.data.detect import SOURCES, Format, detect
+from driftfit.data.floors import Floor
 from driftfit.data.formats import angsd, fastsimcoal, fs, momi, native, table
 from driftfit.data.genotypes.build import build_spectrum
+from driftfit.data.genotypes.joined import side_by_side
 from driftfit.data.genotypes.sites import Source
 from driftfit.data.genotypes.stream import CountStream
 from driftfit.data.genotypes.trees import Trees
@@ -41,9 +45,13 @@ def read_data(paths: Paths, **options: Any) -> Spectrum:
     settings = ReadOptions(**options)
     files = _detect_all(paths)
     if files[0][1] in SOURCES:
-        return _finish(build_spectrum(_sources(files), settings), settings)
+        return _from_genotypes(_sources(files), settings)
     parts = [_one_of(path, _read_spectra(path, kind, settings), settings) for path, kind in files]
-    return _finish(_choose(files[0][0], _add(parts), settings), settings)
+    path, whole = files[0][0], _add(parts)
+    min_minor = settings.min_minor
+    if min_minor is None:
+        min_minor = None if files[0][1] is Format.NATIVE and _is_settled(path, parts[0]) else "auto"
+    return _from_spectrum(path, whole, settings, min_minor)
 
 
 def read_sfs(path: PathLike, populations: Sequence[str] | None = None, **options: Any) -> Spectrum:
@@ -61,14 +69,14 @@ def read_trees(trees: "Paths | tskit.TreeSequence", **options: Any) -> Spectrum:
     if isinstance(trees, os.PathLike | Iterable):
         return read_data(trees, **options)
     settings = ReadOptions(**options)
-    return _finish(build_spectrum([Trees(trees)], settings), settings)
+    return _from_genotypes([Trees(trees)], settings)
 
 
 def read_replicates(paths: Paths, **options: Any) -> list[Spectrum]:
     """Every spectrum in these files: one each, or one for each row or observation."""
     settings = ReadOptions(**options)
     return [
-        _finish(_choose(path, spectrum, settings), settings)
+        _from_spectrum(path, spectrum, settings, settings.min_minor)
         for path, kind in map(detect, _as_list(paths))
         for spectrum in _read_spectra(path, kind, settings)
     ]
@@ -116,10 +124,11 @@ def _detect_all(paths: Paths) -> list[tuple[PathLike, Format]]:
     return files
 
 
-def _sources(files: list[tuple[PathLike, Format]]) -> list[Source]:
+def _sources(files: list[tuple[PathLike, Format]]) -> Sequence[Source]:
     if files[0][1] not in SOURCES:
         raise InputError(f"{files[0][0]}: is not VCF, BCF, PLINK, EIGENSTRAT or sync")
-    return [SOURCES[kind](path) for path, kind in files]
+    sources = [SOURCES[kind](path) for path, kind in files]
+    return side_by_side(sources) if files[0][1] in (Format.VCF, Format.BCF) else sources
 
 
 def _read_spectra(path: PathLike, kind: Format, options: ReadOptions) -> list[Spectrum]:
@@ -163,6 +172,7 @@ def _add(parts: list[Spectrum]) -> Spectrum:
     cells = Cells.join([part.cells for part in parts])
     lengths = [part.sequence_length for part in parts if part.sequence_length]
     blocks = [csr_array(p.counts[None]) if p.blocks is None else p.blocks for p in parts]
+    sites = np.array(lengths if len(lengths) == len(parts) else _relative_lengths(parts, blocks))
     return first.replace(
         configs=cells.derived,
         called=cells.called,
@@ -171,14 +181,53 @@ def _add(parts: list[Spectrum]) -> Spectrum:
         sequence_length=sum(lengths) if len(lengths) == len(parts) else None,
         blocks=csr_array(block_diag(blocks)),
         ledger=None,
+        survey=survey.joined([p.surveyed() for p in parts], sites, [b.shape[0] for b in blocks]),
+        findings={f.topic: f for part in parts for f in part.findings}.values(),
     )
+
+
+def _relative_lengths(parts: list[Spectrum], blocks: list[Any]) -> Floats:
+    """For parts of unknown length. Their blocks are taken to be equal, unless their SNPs differ."""
+    from scipy.sparse import block_diag, csr_array
+
+    rows = [block.shape[0] for block in blocks]
+    cells = Cells.join([part.cells for part in parts])
+    sites = survey.block_sites(cells, csr_array(block_diag(blocks)), np.ones(sum(rows)))
+    return np.add.reduceat(sites, np.cumsum(rows) - rows) + 1e-9
+
+
+def _is_settled(path: PathLike, spectrum: Spectrum) -> bool:
+    """Whether a stored spectrum is to be taken as it is, with no search for a filter."""
+    noted = any(finding.topic == filtering.TOPIC for finding in spectrum.findings)
+    return spectrum.ledger is not None or noted or native.version_of(path) < 2
+
+
+def _from_genotypes(sources: Sequence[Source], options: ReadOptions) -> Spectrum:
+    spectrum, filters = build_spectrum(sources, options)
+    return _finish(sources[0].path, spectrum, options, filters)
+
+
+def _from_spectrum(
+    path: PathLike, spectrum: Spectrum, options: ReadOptions, min_minor: str | int | None
+) -> Spectrum:
+    if min_minor is None:
+        return _finish(path, _choose(path, spectrum, options), options, [])
+    with naming(path):
+        if not spectrum.named and options.populations:
+            spectrum = spectrum.replace(populations=options.populations)
+        filters = filtering.floors_of(spectrum, min_minor)
+        chosen = _choose(path, filtering.with_survey(spectrum, filters), options)
+        sizes = (dict(zip(s.populations, s.sizes, strict=True)) for s in (spectrum, chosen))
+        filters = filtering.among(filters, *sizes)
+    return _finish(path, filtering.noted(chosen, filters, min_minor), options, filters)
 
 
 def _choose(path: PathLike, spectrum: Spectrum, options: ReadOptions) -> Spectrum:
     """Apply to a ready-made spectrum the options that genotypes meet as they are read."""
     if (length := options.sequence_length) is not None:
         total = float(spectrum.counts.sum())
-        spectrum = spectrum.replace(sequence_length=total if length == "total" else length)
+        usable = total if isinstance(length, str) else spectrum.usable_length(length)
+        spectrum = spectrum.replace(sequence_length=usable)
     names = options.populations
     if names is None and isinstance(options.project, Mapping):
         if not spectrum.named:
@@ -190,7 +239,9 @@ def _choose(path: PathLike, spectrum: Spectrum, options: ReadOptions) -> Spectru
         return spectrum.subset(names) if spectrum.named else spectrum.replace(populations=names)
 
 
-def _finish(spectrum: Spectrum, options: ReadOptions) -> Spectrum:
+def _finish(
+    path: PathLike, spectrum: Spectrum, options: ReadOptions, filters: Sequence[Floor]
+) -> Spectrum:
     """Fold, project, mask and rename, in that order."""
     if options.fold:
         spectrum = spectrum.fold()
@@ -203,7 +254,12 @@ def _finish(spectrum: Spectrum, options: ReadOptions) -> Spectrum:
         axes = zip(spectrum.populations, spectrum.demes, spectrum.sizes, strict=True)
         sizes = [sizes.get(name, sizes.get(deme, size)) for name, deme, size in axes]
     if sizes is not None:
+        called = spectrum.cells.called
         spectrum = spectrum.project(sizes)
+        called = called[np.all(called >= spectrum.sizes, axis=1)]
+        filters = [floor.as_count(called, spectrum.populations) for floor in filters]
+    with naming(path):
+        spectrum = filtering.conditioned(spectrum, filters)
     for rule in options.mask:
         spectrum = spectrum.mask(rule)
     return spectrum.rename(options.rename) if options.rename else spectrum

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,10 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from driftfit.arrays import Flags, Floats, Integers
-from driftfit.data import canonical, masks, projection, statistics
+from driftfit.data import canonical, masks, projection, statistics, survey
 from driftfit.data.axes import axis_name, parse_axis_name
 from driftfit.data.cells import Cells, distinct_rows
-from driftfit.data.ledger import Ledger
+from driftfit.data.ledger import Finding, Ledger
+from driftfit.data.survey import Survey
 from driftfit.data.text import listed, suggestion
 from driftfit.errors import InputError, LimitError
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 MAX_DENSE_CELLS = 50_000_000
 MAX_COUNT = 1e100  # so that no sum or square overflows
+_SMALL_PATTERN = 256  # cells; a mask may hide all of one, though no SNP has that pattern
 TIME_UNITS = ("generations", "years")
 
 
@@ -50,9 +53,11 @@ class Spectrum:
     folded: bool
     masked: Cells  # polymorphic cells to leave out, observed or not
     time_units: str | None  # of `sample_times`: "generations", "years", or None for the model's
-    sequence_length: float | None
+    sequence_length: float | None  # the sites at which one of its unmasked SNPs could have shown
+    survey: Survey | None  # how they divide, and their share of all sites surveyed
     blocks: csr_array | None  # genomic blocks x cells; its columns sum to `counts`
     ledger: Ledger | None  # how it was built from genotypes
+    findings: tuple[Finding, ...]  # what the data has been through
     named: bool  # False if the source had no names, and `populations` are placeholders
 
     def __init__(
@@ -69,6 +74,8 @@ class Spectrum:
         sequence_length: float | None = None,
         blocks: csr_array | None = None,
         ledger: Ledger | None = None,
+        survey: Survey | None = None,
+        findings: Sequence[Finding] = (),
     ) -> None:
         """Repeated cells are added up. With `folded`, cells and masks are folded."""
         full = canonical.whole_numbers(sizes, "sizes").copy()
@@ -110,6 +117,8 @@ class Spectrum:
             sequence_length=None if sequence_length is None else float(sequence_length),
             blocks=blocks,
             ledger=ledger,
+            survey=survey and survey.fitted_to(full, blocks),
+            findings=tuple(findings),
             named=populations is not None,
         )
 
@@ -136,6 +145,41 @@ class Spectrum:
     def segregating_sites(self) -> float:
         """The number of SNPs outside the mask."""
         return float(self.observations().counts.sum())
+
+    @property
+    def block_shares(self) -> Floats:
+        """The share of the SNPs that each block should hold.
+
+        With no survey of them they are equal, but the genome's end may cut the last.
+        """
+        if self.survey and (shares := self.survey.block_shares()) is not None:
+            return shares
+        snps = self.block_counts_on(self.observations().cells).sum(axis=1)
+        lengths = np.ones(len(snps))
+        if snps[-1] < (usual := snps[:-1].mean()):
+            lengths[-1] = snps[-1] / usual
+        return lengths / float(lengths.sum())
+
+    def surveyed(self) -> Survey:
+        """Its survey, or else one from its SNPs."""
+        return self.survey or survey.estimate(self.cells, self.counts)
+
+    def usable_length(self, surveyed: float | None = None) -> float | None:
+        """Its sequence length, if so many sites were surveyed before any was dropped.
+
+        Its own length, even rounded, is not reduced a second time.
+        """
+        own = self.sequence_length
+        if surveyed is None:
+            return own
+        if self.survey is None or (own is not None and abs(surveyed - own) <= min(0.5, 1e-4 * own)):
+            return surveyed
+        return surveyed * self.survey.kept
+
+    def noting(self, finding: Finding) -> Spectrum:
+        """With this finding in place of any on its topic."""
+        others = [other for other in self.findings if other.topic != finding.topic]
+        return self.replace(findings=[*others, finding])
 
     def axis(self, population: str) -> int:
         if population not in self.populations:
@@ -214,25 +258,44 @@ class Spectrum:
         """
         populations = [populations] if isinstance(populations, str) else populations
         axes = [self.axis(name) for name in populations]
-        cells = self.cells.on_axes(axes)
+        cells, whole = self.cells.on_axes(axes), self.surveyed()
         return self.replace(
             populations=populations,
             sizes=[self.sizes[axis] for axis in axes],
             configs=cells.derived,
             called=cells.called,
             masked=self.masked.on_axes(axes),
-            sequence_length=self._length_left(cells.called.sum(axis=1) > 1),
-        )
+            survey=whole.recalled(whole.patterns[:, axes]),
+        )._with_usable_sites()
 
     def marginalize(self, *populations: str) -> Spectrum:
         """Sum over these axes."""
         dropped = {self.axis(name) for name in populations}
         return self.subset([p for axis, p in enumerate(self.populations) if axis not in dropped])
 
+    def with_calls(self, least: Integers | int) -> Spectrum:
+        """Without the sites that have fewer chromosomes called than this, on any axis."""
+        enough = np.all(self.cells.called >= least, axis=1)
+        if not enough.any():
+            raise InputError(f"no site has as many chromosomes called as {listed(np.ravel(least))}")
+        whole = self.surveyed()
+        changes = self._surveying(whole, np.all(whole.patterns >= least, axis=1))
+        if not enough.all():
+            cells, rows = self.cells.take(enough), np.flatnonzero(enough)
+            changes.update(
+                configs=cells.derived,
+                called=cells.called,
+                counts=self.counts[rows],
+                blocks=None if self.blocks is None else self.blocks[:, rows],
+            )
+        if not (kept := np.all(self.masked.called >= least, axis=1)).all():
+            changes["masked"] = self.masked.take(kept)
+        return self.replace(**changes) if changes else self
+
     def project(self, sizes: Mapping[str, int] | Sequence[int]) -> Spectrum:
         """Subsample to these numbers of chromosomes. Names also choose and order the axes.
 
-        Sites with too few calls are dropped, and the sequence length shrinks in step.
+        Sites with too few calls are dropped, variable or not, so the sequence length shrinks.
         A cell is masked if any masked cell went into it.
         """
         from scipy.sparse import csr_array
@@ -245,26 +308,25 @@ class Spectrum:
             raise InputError(f"give one sample size for each of {listed(self.populations)}")
         projection.check_sizes(self.populations, target, np.array(self.sizes))
         if self.called is None and tuple(target) == self.sizes:
-            return self
-        enough = np.all(self.cells.called >= target, axis=1)
-        if not enough.any():
-            raise InputError(f"no site has as many chromosomes called as {listed(target)}")
-        weights = csr_array(self.counts[None]) if self.blocks is None else self.blocks
-        configs, blocks = projection.project(
-            self.cells.take(enough), weights[:, np.flatnonzero(enough)], target
-        )
-        masked = self.masked.take(np.all(self.masked.called >= target, axis=1))
-        if count := len(masked.derived):
-            reached = projection.project(masked, csr_array(np.ones((1, count))), target)[0]
+            return self.with_calls(target)
+        kept = self.with_calls(target)
+        weights = csr_array(kept.counts[None]) if kept.blocks is None else kept.blocks
+        configs, blocks = projection.project(kept.cells, weights, target)
+        masked = None
+        if count := len(kept.masked.derived):
+            reached = projection.project(kept.masked, csr_array(np.ones((1, count))), target)[0]
             masked = Cells(reached, target)
-        return self.replace(
+        sites = kept.survey and kept.survey.recalled(0 * kept.survey.patterns + target)
+        while sites and sites.blocks is not None and sites.blocks.shape[0] > blocks.shape[0]:
+            sites = dataclasses.replace(sites, blocks=projection.pooled(sites.blocks))
+        return kept.replace(
             sizes=target,
             configs=configs,
             counts=blocks.sum(axis=0),
             called=None,
-            masked=masked if count else None,
+            masked=masked,
             blocks=blocks if blocks.shape[0] > 1 else None,
-            sequence_length=self._length_left(enough),
+            survey=sites,
         )
 
     def recommend_projection(self) -> tuple[dict[str, int], float]:
@@ -282,12 +344,17 @@ class Spectrum:
 
         `minor:K` names the cells where either allele has K copies or fewer over all axes, and
         `derived:K` those where the derived one has; `singletons` is `minor:1`. A function gets
-        (derived, called), each cells x axes, and returns which cells to mask.
+        (derived, called), each cells x axes, and returns which cells to mask. Sites with so few
+        calls that all of their cells are masked leave the sequence length.
         """
         patterns = np.array([self.sizes])
         if self.called is not None:
             patterns = self.called[distinct_rows(list(self.called.T))[0]]
-        return self.replace(masked=Cells.join([self.masked, masks.cells_under(rule, patterns)]))
+            if self.survey:
+                small = (self.survey.patterns + 1).prod(axis=1, dtype=float) <= _SMALL_PATTERN
+                patterns = np.concatenate([patterns, self.survey.patterns[small]])
+        masked = Cells.join([self.masked, masks.cells_under(rule, patterns, self.populations)])
+        return self.replace(masked=masked)._with_usable_sites()
 
     def diversity(self, a: str, *, per_site: bool = False) -> float:
         """Mean pairwise differences.
@@ -325,12 +392,20 @@ class Spectrum:
         cells, counts, _ = self.observations()
         return float(statistics.total(statistic(cells, *map(self.axis, names)), counts)) / length
 
-    def _length_left(self, kept: Flags) -> float | None:
-        """The sequence length, shrunk by the share of SNPs that lie outside the `kept` cells."""
-        snps = self.counts * self.cells.polymorphic
-        if self.sequence_length is None or not snps[kept].any():
-            return self.sequence_length
-        return self.sequence_length * float(snps[kept].sum() / snps.sum())
+    def _surveying(self, whole: Survey, wanted: Flags) -> dict[str, Any]:
+        """The changes that leave only the sites of these patterns."""
+        if (part := whole.take(wanted)) is whole:
+            return {}
+        length = self.sequence_length and self.sequence_length * part.kept / whole.kept
+        return {"survey": part, "sequence_length": length}
+
+    def _with_usable_sites(self) -> Spectrum:
+        """Without the sites at which no unmasked SNP could have shown."""
+        if self.called is None and self.survey is None:
+            return self
+        whole = self.surveyed()
+        changes = self._surveying(whole, ~masks.hides_all(self.masked, whole.patterns, self.folded))
+        return self.replace(**changes) if changes else self
 
     @classmethod
     def from_numpy(

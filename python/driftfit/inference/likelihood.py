@@ -22,8 +22,9 @@ class Likelihood:
     """The Poisson log-likelihood that dadi and moments print.
 
     Without a `mutation_rate` the model is scaled to the observed number of SNPs. With one,
-    `sequence_length` is needed too, unless the data carries it. `misidentification` is the share
-    of SNPs whose ancestral allele is wrong; `fit_misidentification` makes it the last parameter.
+    `sequence_length` is needed too, unless the data carries it: the sites surveyed, of which the
+    share that the spectrum kept is used. `misidentification` is the share of SNPs whose ancestral
+    allele is wrong; `fit_misidentification` makes it the last parameter.
     """
 
     def __init__(
@@ -44,7 +45,8 @@ class Likelihood:
             raise InputError("a likelihood needs a driftfit.Model, then a Spectrum (see read_sfs)")
         self.data = data
         self.mutation_rate = mutation_rate
-        self.sequence_length = data.sequence_length if sequence_length is None else sequence_length
+        self.surveyed_length = sequence_length
+        self.sequence_length = data.usable_length(sequence_length)
         self.observation_model = ObservationModel(
             data.folded, misidentification, fit_misidentification
         )

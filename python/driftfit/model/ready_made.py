@@ -52,7 +52,7 @@ def ready_made(
         )
     units = _time_units(data, generation_time)
     size = _SIZE
-    length = sequence_length or data.sequence_length
+    length = data.usable_length(sequence_length)
     if (
         mutation_rate
         and length

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from driftfit.files import PathLike, atomic_output
 from driftfit.inference.checks.goodness import goodness_of_fit
 from driftfit.inference.results.fit_result import FitResult
-from driftfit.inference.results.summary import estimate_rows, heading, verdict
+from driftfit.inference.results.summary import data_lines, estimate_rows, heading, verdict
 from driftfit.model.document import as_yaml
 from driftfit.plot import demography
 
@@ -41,7 +41,7 @@ def write_report(fit: FitResult, path: PathLike) -> None:
     body = [
         "<h1>Demographic fit</h1>",
         _paragraphs([graph.description] if graph.description else []),
-        _paragraphs([heading(fit)]),
+        _paragraphs([heading(fit), *data_lines(fit)]),
         f'<div class="{style}">{_paragraphs(verdict(fit))}</div>',
         "<h2>Estimates</h2>",
         _table(estimate_rows(fit)),

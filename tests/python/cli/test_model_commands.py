@@ -121,6 +121,8 @@ def test_a_fit_warns_of_a_spectrum_without_rare_alleles(run, capsys):
     counts = data.counts * (data.configs.sum(axis=1) > 1)
     driftfit.write_sfs(data.replace(counts=counts, blocks=None), "cut.fs")
     assert main(["fit", "isolation", "cut.fs", "--plan"]) == 0
+    assert "filtered for a minor count of 2 or more" in capsys.readouterr().out
+    assert main(["fit", "isolation", "cut.fs", "--plan", "--min-minor", "none"]) == 0
     assert "--mask singletons" in capsys.readouterr().err
 
 

@@ -1,7 +1,11 @@
 import dataclasses
 
+import demes
 import numpy as np
 import pytest
+
+import driftfit
+from bench._genotypes import Genotypes
 
 
 @pytest.fixture
@@ -43,3 +47,56 @@ def table_of():
         return dict(zip(map(tuple, rows), spectrum.counts.tolist(), strict=True))
 
     return table_of
+
+
+class Split:
+    """Unlinked SNPs from two demes that split, and fits of that model."""
+
+    truth = (10_000, 15_000, 4000, 3000)
+    rate, length = 1.25e-8, 2e7
+
+    def genotypes(self, diploids=6, seed=0):
+        rng = np.random.default_rng(seed)
+        ancestral, a, b, time = self.truth
+        builder = demes.Builder()
+        builder.add_deme("root", epochs=[{"start_size": ancestral, "end_time": time}])
+        for name, size in (("A", a), ("B", b)):
+            builder.add_deme(name, ancestors=["root"], epochs=[{"start_size": size}])
+        size = 2 * diploids
+        lengths = driftfit.expected_sfs(builder.resolve(), {"A": size, "B": size})
+        counts = rng.poisson(lengths.ravel()[1:-1] * self.rate * self.length)
+        derived = rng.permutation(
+            np.repeat(np.argwhere(np.ones(lengths.shape))[1:-1], counts, axis=0)
+        )
+        alleles = rng.permuted(np.arange(size) < derived[:, :, None], axis=2)
+        dosages = alleles.reshape(len(derived), size, 2).sum(axis=2, dtype=np.uint8)
+        positions = np.sort(rng.choice(int(self.length), len(derived), replace=False)) + 1
+        homes = ["A"] * diploids + ["B"] * diploids
+        return Genotypes(dosages, homes, np.full(len(derived), "1"), positions)
+
+    def fit(self, spectrum, **options):
+        return driftfit.fit("isolation", spectrum, self.rate, starts=1, **options)
+
+    def assert_recovered(self, spectrum, **options):
+        fit = self.fit(spectrum, intervals="fisher", **options)
+        errors = np.array([*fit.standard_errors.values()])
+        assert np.all(errors < 0.15 * np.array(self.truth))
+        np.testing.assert_array_less(
+            np.abs(np.subtract([*fit.params.values()], self.truth)), 3.5 * errors
+        )
+
+
+@pytest.fixture(scope="session")
+def split():
+    return Split()
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Writes genotypes as a VCF, and reads their spectrum."""
+
+    def read(genotypes, **options):
+        path = genotypes.write_vcf(tmp_path / "x.vcf")
+        return driftfit.read_data(path, **({"popmap": genotypes.popmap} | options))
+
+    return read

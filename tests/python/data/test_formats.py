@@ -73,8 +73,8 @@ def test_a_stored_version_1_file_opens_whole(tmp_path, assert_same):
 
 
 def test_a_later_version_is_refused(tmp_path):
-    np.savez(tmp_path / "x.npz", driftfit=json.dumps({"version": 2}))
-    with pytest.raises(InputError, match="has format version 2"):
+    np.savez(tmp_path / "x.npz", driftfit=json.dumps({"version": 3}))
+    with pytest.raises(InputError, match="has format version 3"):
         read_sfs(tmp_path / "x.npz")
 
 

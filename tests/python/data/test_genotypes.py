@@ -252,19 +252,18 @@ def test_callable_regions_match_a_plain_mask(seed, tmp_path, save):
     assert (spectrum.ledger.kept, spectrum.sequence_length) == (inside.sum(), is_callable.sum())
 
 
-def test_the_length_shrinks_with_every_snp_dropped(tmp_path):
-    genotypes = Genotypes.random(500, 6, 2, missing=0.2)
+def test_the_length_shrinks_with_every_site_dropped(tmp_path):
+    genotypes = Genotypes.random(20_000, 6, 2, missing=0.2)
     path = genotypes.write_vcf(tmp_path / "x.vcf")
     whole = read_vcf(path, genotypes.popmap, sequence_length=1e6)
-    cells, counts, _ = whole.observations()
-    share = counts[np.all(cells.called >= 6, axis=1)].sum() / counts.sum()
+    share = np.all(genotypes.dosages != MISSING, axis=1).mean()  # of the sites, variable or not
     assert whole.sequence_length == 1e6
+    assert whole.project([6, 6]).sequence_length == pytest.approx(1e6 * share, rel=0.02)
     for spectrum in (
-        whole.project([6, 6]),
         read_vcf(path, genotypes.popmap, sequence_length=1e6, project=[6, 6]),
         read_vcf(path, genotypes.popmap, sequence_length=1e6, min_called=6),
     ):
-        assert spectrum.sequence_length == pytest.approx(1e6 * share)
+        assert spectrum.sequence_length == pytest.approx(whole.project([6, 6]).sequence_length)
     with pytest.raises(InputError, match="is less than the"):
         read_vcf(path, genotypes.popmap, sequence_length=10)
 

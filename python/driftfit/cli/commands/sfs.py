@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from driftfit.data import account
     from driftfit.data.writing import NATIVE_SUFFIX, output_suffix
     from driftfit.files import check_output
 
@@ -43,6 +44,8 @@ def run(args: argparse.Namespace) -> int:
             print(f"{args.output} gets that projection; an .npz file would keep every SNP.")
     for rule in args.mask or ():  # after any projection, which would spread the mask
         spectrum = spectrum.mask(rule)
+    for line in account.lines(spectrum, spectrum.sequence_length, dropped=False):
+        print(line)
     print(f"\n{describe(spectrum)}")
     _warn_of_pitfalls(spectrum)
     if args.output is not None:

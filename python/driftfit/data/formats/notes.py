@@ -3,6 +3,7 @@
 import itertools
 import re
 import warnings
+from dataclasses import replace
 from typing import Any
 
 from driftfit.data.spectrum import Spectrum
@@ -10,7 +11,9 @@ from driftfit.data.text import open_text
 from driftfit.errors import InputError
 from driftfit.files import PathLike
 
-_NOTE = re.compile(r'"?#\s*driftfit\s+(sequence_length|time_units|folded)\s*=\s*([\w.+-]+)')
+_NOTE = re.compile(
+    r'"?#\s*driftfit\s+(sequence_length|share_kept|time_units|folded)\s*=\s*([\w.+-]+)'
+)
 _LINES_SEARCHED = 20
 # With this many SNPs, an unfolded spectrum would all but surely have some above the fold.
 _SNPS_THAT_SHOW_FOLDING = 100
@@ -20,6 +23,7 @@ def comments(spectrum: Spectrum, *, folding: bool = False) -> str:
     facts = {
         "folded": "yes" if folding and spectrum.folded else None,
         "sequence_length": spectrum.sequence_length,
+        "share_kept": spectrum.survey and spectrum.survey.kept < 1 and spectrum.survey.kept,
         "time_units": spectrum.time_units,
     }
     return "".join(f"# driftfit {key} = {value}\n" for key, value in facts.items() if value)
@@ -33,6 +37,8 @@ def apply(path: PathLike, spectrum: Spectrum) -> Spectrum:
     try:
         if "sequence_length" in facts:
             facts["sequence_length"] = float(facts["sequence_length"])
+        if "share_kept" in facts:
+            facts["survey"] = replace(spectrum.surveyed(), kept=float(facts.pop("share_kept")))
         if "folded" in facts:
             facts["folded"] = spectrum.folded or facts["folded"] == "yes"
         return spectrum.replace(**facts) if facts else spectrum

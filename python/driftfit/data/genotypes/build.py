@@ -1,69 +1,190 @@
-"""From a stream of SNPs to a spectrum, with its blocks and its sequence length."""
+"""From a stream of SNPs to a spectrum, with its blocks, its sequence length and its filters."""
 
 import dataclasses
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from driftfit.arrays import Integers
+from driftfit.data import filtering
 from driftfit.data.blocks import Tally
+from driftfit.data.floors import Floor
+from driftfit.data.genotypes.census import Census, look_ahead, with_the_rest
+from driftfit.data.genotypes.judge import Judged
+from driftfit.data.genotypes.length import surveyed_length
 from driftfit.data.genotypes.pools import Sync
-from driftfit.data.genotypes.reference import Regions
-from driftfit.data.genotypes.sites import Fate, Source
-from driftfit.data.genotypes.stream import CountStream, Totals
+from driftfit.data.genotypes.sites import Fate, Layout, Source
+from driftfit.data.genotypes.stream import CountStream
+from driftfit.data.genotypes.totals import Totals
+from driftfit.data.ledger import Finding
 from driftfit.data.options import ReadOptions
 from driftfit.data.projection import check_sizes
 from driftfit.data.spectrum import Spectrum
-from driftfit.data.text import listed
+from driftfit.data.text import listed, naming
 from driftfit.errors import InputError, LimitError
 
 MAX_AXES = 64
 _TIME_UNITS = {"generations_ago": "generations", "years_ago": "years"}
-_NOT_AUTOSOMES = {"x", "y", "z", "w", "xy", "m", "mt"}
-_HUMAN_NOT_AUTOSOMES = {"23", "24", "25", "26", "90", "91"}  # in PLINK and EIGENSTRAT
-# A callable chromosome with no record was left out of the data, if it should have had this many.
-_SNPS_EXPECTED_ON_ABSENT_CHROMOSOME = 50
+_REST = "the other samples"
 
 
-def build_spectrum(sources: Sequence[Source], options: ReadOptions) -> Spectrum:
-    """The spectrum, projected if `options` give sizes. Each site keeps its own sizes if not."""
+def build_spectrum(
+    sources: Sequence[Source], options: ReadOptions, unwanted: Collection[str] | None = None
+) -> tuple[Spectrum, list[Floor]]:
+    """The spectrum of the sites with enough calls, and the filters that it is yet to allow for.
+
+    `unwanted` are the chromosomes to leave out as no autosomes, if an earlier pass settled that.
+    """
     stream = _open_stream(sources, options)
+    stream.chromosomes.unwanted = () if options.keep_non_autosomes else unwanted
     names = [group.name for group in stream.groups]
     target = np.zeros(len(names), dtype=np.int64)
     if options.project is not None and not isinstance(options.project, str):
-        # Dropping sites as they are read puts invariant ones under the same rule.
         target = stream.per_group(options.project)
         stream.min_called = np.maximum(stream.min_called, target)
+    layouts = stream.layouts()
     tally = Tally(options.block_size)
-    for counts in stream:
-        tally.add(counts.chromosomes, counts.positions, counts.derived, counts.called)
-    if options.polarize == "auto" and not options.fold and stream.polarization in ("aa", "none"):
-        annotated = 2 * stream.totals.annotated > stream.totals.snps[Fate.TRANSITION :].sum()
-        if annotated != (stream.polarization == "aa"):  # the start of the file was misleading
-            settled = dataclasses.replace(options, polarize="aa" if annotated else "none")
-            return build_spectrum(sources, settled)
+    census = Census([*names, options.outgroup] if options.outgroup else names)
+    for judged in stream.judged(layouts):
+        _add(tally, judged, with_sites=stream.totals.invariant > 0)
+        census.add(
+            judged.sites, np.maximum(judged.verdicts.fates, judged.scarce) > Fate.MULTIALLELIC
+        )
 
-    origin = listed((source.path for source in sources), 3)
+    # The start of the files may have misled, about the chromosomes or the ancestral alleles.
+    chromosomes, totals = stream.chromosomes, stream.totals
+    others = chromosomes.non_autosomes() if chromosomes.has_autosomes() else set()
+    if others != chromosomes.left_out and not options.keep_non_autosomes:
+        return build_spectrum(sources, options, others)
+    if options.polarize == "auto" and not options.fold and stream.polarization in ("aa", "none"):
+        annotated = 2 * totals.annotated > totals.snps[Fate.TRANSITION :].sum()
+        if annotated != (stream.polarization == "aa"):
+            settled = dataclasses.replace(options, polarize="aa" if annotated else "none")
+            return build_spectrum(sources, settled, others)
+
+    _check_counts(stream, target)
+    _warn_of_bias(sources[0], totals)
+    min_minor = "auto" if options.min_minor is None else options.min_minor
+    everyone = _census_of_everyone(stream, layouts, census, min_minor)
+    sizes = stream.sizes.tolist()
+    with naming(stream.origin):
+        filters = _filters(everyone, census, min_minor, dict(zip(names, sizes, strict=True)))
+    length = surveyed_length(sources, stream, options.sequence_length)
+    dated = any(group.age for group in stream.groups)
+    spectrum = tally.spectrum(
+        names,
+        sizes,
+        all_sites=totals.all_sites,
+        overlap=stream.regions.overlap if stream.regions else None,
+        surveyed=length.sites,
+        least=filtering.least_copies(filters, sizes, names),
+        kept=_share_kept(totals, everyone.sites_per_uncalled_record(len(names))),
+        folded=stream.polarization == "none",
+        time_units=_TIME_UNITS.get(stream.time_key or "") if dated else None,
+        ledger=stream.ledger(length.describe(), tally.describe()),
+        findings=[*_chromosome_findings(stream), *stream.findings],
+    )
+    if stream.min_called.any():
+        spectrum = spectrum.with_calls(stream.min_called)
+    return filtering.noted(spectrum, filters, min_minor), filters
+
+
+def _add(tally: Tally, judged: Judged, *, with_sites: bool) -> None:
+    """SNPs with too few calls are added too, as they show how many sites have too few."""
+    sites, verdicts, scarce, surveyed = judged
+    snps = np.maximum(verdicts.fates, scarce) == Fate.KEPT
+    rows = np.flatnonzero(snps | (surveyed > 0) if with_sites else snps)
+
+    def taken(array: NDArray[Any]) -> NDArray[Any]:
+        return array if len(rows) == len(sites) else array.take(rows, axis=0)
+
+    if len(rows):
+        tally.add(
+            taken(sites.chromosomes),
+            taken(sites.positions),
+            taken(verdicts.derived * snps[:, None] if with_sites else verdicts.derived),
+            taken(verdicts.called),
+            taken(snps).astype(float),
+            taken(surveyed).astype(float),
+        )
+
+
+def _check_counts(stream: CountStream, target: Integers) -> None:
+    names = [group.name for group in stream.groups]
     if not stream.totals.records.any():
-        raise InputError(f"{origin}: has no records")
+        raise InputError(f"{stream.origin}: has no records")
     if stream.sizes.all():
         check_sizes(names, np.where(target == 0, stream.sizes, target), stream.sizes)
     if not stream.totals.snps[Fate.KEPT]:
-        raise InputError(f"{origin}: no site is kept that is polymorphic\n{stream.ledger()}")
+        raise InputError(f"{stream.origin}: no site is kept that is polymorphic\n{stream.ledger()}")
     if not stream.sizes.all():
-        raise InputError(f"{origin}: no sample of {names[stream.sizes.argmin()]} has any call")
-    _warn_of_bias(sources[0], stream.totals)
+        name = names[stream.sizes.argmin()]
+        raise InputError(f"{stream.origin}: no sample of {name} has any call")
 
-    length, length_note = _sequence_length(sources, stream, options)
-    dated = any(group.age for group in stream.groups)
-    return tally.spectrum(
-        names,
-        stream.sizes.tolist(),
-        folded=stream.polarization == "none",
-        time_units=_TIME_UNITS.get(stream.time_key or "") if dated else None,
-        sequence_length=length,
-        ledger=stream.ledger(length_note, tally.describe()),
-    )
+
+def _census_of_everyone(
+    stream: CountStream, layouts: list[Layout], chosen: Census, min_minor: str | int
+) -> Census:
+    """A filter saw the samples that are left out here, and both alleles of those counted once."""
+    rest = any(np.any(layout.groups < 0) for layout in layouts)
+    haploids = any(layout.haploid.any() for layout in layouts)
+    if not (rest or haploids):
+        return chosen
+    whole = stream.totals.uncalled_odds > 0
+    if rest:
+        layouts = list(map(with_the_rest, layouts))
+    names = chosen.names + [_REST] * rest
+    census = look_ahead(stream.sources, layouts, names, whole=whole) if rest else chosen
+    if haploids and min_minor == "auto" and not census.floors():
+        written = [dataclasses.replace(x, haploid=np.zeros_like(x.haploid)) for x in layouts]
+        if (as_written := look_ahead(stream.sources, written, names, whole=whole)).floors():
+            return as_written
+    return census
+
+
+def _filters(
+    everyone: Census, chosen: Census, min_minor: str | int, sizes: dict[str, int]
+) -> list[Floor]:
+    census = everyone
+    if min_minor != "auto":
+        found = filtering.named(min_minor)
+    elif not (found := everyone.floors()) and chosen is not everyone:
+        found, census = chosen.floors(), chosen
+    seen = dict(zip(census.names, census.sizes.tolist(), strict=True))
+    return filtering.among(found, seen, sizes)
+
+
+def _share_kept(totals: Totals, sites_per_uncalled_record: float) -> float:
+    """A SNP that cannot be used takes its share of the sites with it, as one with no calls does.
+
+    A record that fails FILTER takes none: it counts as a deleted line would.
+    """
+    share = totals.snps[Fate.KEPT] / totals.snps[Fate.INVARIANT :].sum()
+    return float(share / (1 + sites_per_uncalled_record * totals.uncalled_odds))
+
+
+def _chromosome_findings(stream: CountStream) -> list[Finding]:
+    chromosomes = stream.chromosomes
+    if chromosomes.left_out:
+        text = (
+            f"Sex chromosomes and organelles: {chromosomes.listed(chromosomes.left_out)} left out; "
+            "a sequence length should not count them (--keep-non-autosomes)."
+        )
+        return [Finding("chromosomes", text)]
+    if kept := chromosomes.non_autosomes():
+        if not chromosomes.has_autosomes():
+            warnings.warn(
+                f"{stream.origin}: includes {listed(sorted(map(str.upper, kept)))}; with no "
+                "autosome, the sizes are those of sex chromosomes or organelles",
+                stacklevel=2,
+            )
+        text = f"Sex chromosomes and organelles: {chromosomes.listed(kept)} kept"
+        return [Finding("chromosomes", f"{text} (--exclude-chromosomes).")]
+    text = "Chromosome 23 is kept as an autosome; if it is X, use --exclude-chromosomes 23."
+    return [Finding("chromosomes", text)] * chromosomes.may_be_x()
 
 
 def _open_stream(sources: Sequence[Source], options: ReadOptions) -> CountStream:
@@ -112,60 +233,3 @@ def _warn_of_bias(source: Source, totals: Totals) -> None:
             "ancestral allele; --fold would keep them",
             stacklevel=2,
         )
-    others = totals.chromosomes & _NOT_AUTOSOMES
-    if source.ascertained and "27" not in totals.chromosomes:
-        others |= totals.chromosomes & _HUMAN_NOT_AUTOSOMES
-    if others:
-        warnings.warn(
-            f"{source.path}: includes {listed(sorted(map(str.upper, others)))}; sex chromosomes "
-            "and organelles have histories of their own: see --exclude-chromosomes",
-            stacklevel=2,
-        )
-
-
-def _sequence_length(
-    sources: Sequence[Source], stream: CountStream, options: ReadOptions
-) -> tuple[float | None, str]:
-    """The sites surveyed, times the share of their SNPs that was kept; and that sum in words."""
-    totals = stream.totals
-    first_loss = Fate.FEW_CALLS  # from this fate on, a dropped SNP takes its share of the length
-    invariant = totals.records[Fate.INVARIANT]
-    if isinstance(options.sequence_length, int | float | np.number):
-        sites, origin = float(options.sequence_length), "as given"
-    elif invariant and 2 * totals.adjacent >= totals.records.sum() - 1:
-        # An all-sites file. Rules that invariant sites met too are already in their number.
-        first_loss = Fate.INVARIANT if totals.filtered_invariant else Fate.FILTERED
-        sites, origin = float(totals.sites[first_loss:].sum()), "called"
-    elif stream.regions:
-        sites, origin = _callable_length(stream.regions, totals, stream.excluded), "callable"
-    elif all(source.sequence_length for source in sources):
-        sites, origin = sum(source.sequence_length or 0 for source in sources), "in the file"
-    else:
-        return None, "Sequence length: unknown; see --sequence-length and --callable."
-    kept, found = int(totals.snps[Fate.KEPT]), int(totals.snps[first_loss:].sum())
-    if sites < found:
-        raise InputError(f"the sequence length, {sites:g}, is less than the {found:,} SNPs in it")
-    length = sites * kept / found
-    return length, (
-        f"Sequence length: {sites:,.0f} sites {origin} x {kept:,} / {found:,} SNPs kept "
-        f"= {length:,.0f}."
-    )
-
-
-def _callable_length(regions: Regions, totals: Totals, excluded: set[str]) -> float:
-    """Short contigs may have no SNP by chance, but a long one with none was not in the data."""
-    lengths = {key: size for key, size in regions.lengths.items() if key not in excluded}
-    covered = sum(size for key, size in lengths.items() if key in totals.chromosomes)
-    density = totals.snps[Fate.FEW_CALLS :].sum() / covered
-    absent = {
-        key: size
-        for key, size in lengths.items()
-        if key not in totals.chromosomes and size * density > _SNPS_EXPECTED_ON_ABSENT_CHROMOSOME
-    }
-    if absent:
-        warnings.warn(
-            f"{regions.path}: the data have no site on {listed(absent, 4)}, "
-            "which the sequence length therefore leaves out",
-            stacklevel=2,
-        )
-    return float(sum(lengths.values()) - sum(absent.values()))

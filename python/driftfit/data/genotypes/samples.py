@@ -134,7 +134,7 @@ def _search(source: Source, homozygotes: dict[str, int], chunks: int | None) -> 
         return 0
     groups = np.full(len(source.samples), -1)
     groups[columns] = np.arange(len(columns))
-    layout = Layout(groups, np.zeros(len(groups), dtype=bool), len(columns))
+    layout = Layout(groups, np.zeros(len(groups), dtype=bool), len(columns), brief=True)
     cleared = np.zeros(len(columns), dtype=bool)
     counts = np.array([homozygotes[source.samples[column]] for column in columns])
     snps = 0

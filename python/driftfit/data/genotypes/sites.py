@@ -2,9 +2,10 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +23,7 @@ Letters = NDArray[np.uint8]
 Names = NDArray[np.object_]
 
 _CHUNK_BYTES = 1 << 22
+_BRIEF_CHUNKS = 8  # in a usual one
 SLOTS = 4  # the most that a record has
 UNKNOWN = ord(".")  # an ancestral allele that the file does not know
 
@@ -30,27 +32,29 @@ class Fate(IntEnum):
     """What becomes of a record. Of several reasons to drop it, the first applies."""
 
     OUTSIDE = 0
-    NO_GENOTYPES = 1
-    NOT_SNP = 2
-    REPEATED = 3
-    FEW_CALLS = 4
-    FILTERED = 5
-    INVARIANT = 6
-    MULTIALLELIC = 7
-    TRANSITION = 8
-    NO_ANCESTRAL = 9
-    LOW_CONFIDENCE = 10
-    THIRD_ANCESTRAL = 11
-    KEPT = 12
+    NOT_AUTOSOME = 1
+    NO_GENOTYPES = 2
+    NOT_SNP = 3
+    FILTERED = 4
+    REPEATED = 5
+    FEW_CALLS = 6
+    INVARIANT = 7
+    MULTIALLELIC = 8
+    TRANSITION = 9
+    NO_ANCESTRAL = 10
+    LOW_CONFIDENCE = 11
+    THIRD_ANCESTRAL = 12
+    KEPT = 13
 
 
 REASONS = {
     Fate.OUTSIDE: "outside the chosen regions",
+    Fate.NOT_AUTOSOME: "on a sex chromosome or organelle",
     Fate.NO_GENOTYPES: "no GT field",
     Fate.NOT_SNP: "not a SNP",
+    Fate.FILTERED: "failed FILTER",
     Fate.REPEATED: "repeats a position",
     Fate.FEW_CALLS: "too few calls",
-    Fate.FILTERED: "failed FILTER",
     Fate.INVARIANT: "invariant",
     Fate.MULTIALLELIC: "more than two alleles",
     Fate.TRANSITION: "not a transversion",
@@ -109,7 +113,7 @@ class Sites:
     def _arrays(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
-    def __getitem__(self, rows: slice) -> "Sites":
+    def __getitem__(self, rows: slice | Integers) -> "Sites":
         return dataclasses.replace(self, **{k: v[rows] for k, v in self._arrays().items()})
 
     def after(self, earlier: "Sites") -> "Sites":
@@ -128,6 +132,8 @@ class Layout:
     group_count: int
     keep_half_calls: bool = True
     keep_filtered: bool = False
+    names: bool = False  # whether the records' names are wanted
+    brief: bool = False  # only the first records may be, so chunks are small
 
     @property
     def columns(self) -> Integers:
@@ -150,7 +156,8 @@ class Layout:
 
     def chunk_records(self, width: int = 0) -> int:
         """How many records to hold at a time, if each takes `width` bytes to decode."""
-        return max(1, _CHUNK_BYTES // max(width, 16 * self.group_count, 256))
+        size = _CHUNK_BYTES // (_BRIEF_CHUNKS if self.brief else 1)
+        return max(1, size // max(width, 16 * self.group_count, 256))
 
 
 class Source:
@@ -165,6 +172,9 @@ class Source:
     has_reference = True  # the allele in slot 0 is not just the first one met
     ascertained = False  # the format is mostly used for SNP arrays
     sequence_length: float | None = None
+    variants_only = False  # a file may leave out the sites at which its samples have only REF
+    contigs: Mapping[str, int] = MappingProxyType({})  # that a header declares; 0 for no length
+    batches: Sequence[Flags] = ()  # the samples of each file, if it is made of several
 
     def __init__(self, path: PathLike) -> None:
         raise NotImplementedError
@@ -183,6 +193,9 @@ def check_samples(path: PathLike, samples: list[str]) -> None:
 
 def runs(chromosomes: Names) -> tuple[list[str], Integers]:
     """The name and length of each stretch of records on one chromosome."""
+    names = chromosomes.tolist()
+    if names and names[0] is names[-1] and names.count(names[0]) == len(names):  # fast, and usual
+        return names[:1], np.array([len(names)])
     starts = np.flatnonzero(np.append(len(chromosomes) > 0, chromosomes[1:] != chromosomes[:-1]))
     return chromosomes[starts].tolist(), np.diff(starts, append=len(chromosomes))
 

@@ -5,15 +5,17 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from driftfit.arrays import Integers
-from driftfit.data.genotypes import samples
-from driftfit.data.genotypes.judge import Rules, Verdicts, judge, outgroup_alleles, whole_positions
-from driftfit.data.genotypes.reference import Fasta, Regions, chromosome_key
+from driftfit.data.genotypes import batches, samples
+from driftfit.data.genotypes.chromosomes import Chromosomes
+from driftfit.data.genotypes.judge import Judged, Rules, judge, outgroup_alleles, whole_positions
+from driftfit.data.genotypes.reference import Fasta, Regions
+from driftfit.data.genotypes.repeats import Repeats
 from driftfit.data.genotypes.sites import (
     REASONS,
     UNKNOWN,
@@ -23,8 +25,8 @@ from driftfit.data.genotypes.sites import (
     Names,
     Sites,
     Source,
-    runs,
 )
+from driftfit.data.genotypes.totals import Totals
 from driftfit.data.ledger import Ledger
 from driftfit.data.options import SiteOptions, Sizes
 from driftfit.data.popmap import Group
@@ -53,43 +55,6 @@ class Counts:
         """Each SNP's name, or else `chromosome:position`."""
         loci = zip(self.names, self.chromosomes, self.positions.tolist(), strict=True)
         return [name if name != "." else f"{where}:{position}" for name, where, position in loci]
-
-
-class Totals:
-    """Running totals over the records read. The arrays have an entry for each `Fate`."""
-
-    def __init__(self) -> None:
-        self.records = np.zeros(len(Fate), dtype=np.int64)
-        self.snps = np.zeros(len(Fate), dtype=np.int64)  # polymorphic in the chosen samples
-        self.sites = np.zeros(len(Fate), dtype=np.int64)  # of the genome
-        self.unpacked = 0  # rows beyond a record's first
-        self.adjacent = 0  # records that start where the one before ended
-        self.filtered_invariant = 0
-        self.annotated = 0  # usable SNPs to which the file gives an ancestral allele
-        self.low_confidence = 0
-        self.half_calls = 0
-        self.chromosomes: set[str] = set()  # by key, of records inside the regions
-
-    def add(
-        self, sites: Sites, verdicts: Verdicts, spans: Integers, ancestral: Letters | None
-    ) -> None:
-        fates = verdicts.fates
-        self.records += np.bincount(fates, minlength=len(Fate))
-        self.snps += np.bincount(fates[verdicts.polymorphic], minlength=len(Fate))
-        self.sites += np.bincount(fates, spans, len(Fate)).astype(np.int64)
-        first = sites.spans > 0
-        self.unpacked += len(sites) - int(first.sum())
-        starts = (sites.positions - sites.offsets)[first]
-        self.adjacent += int(np.sum(np.diff(starts) == sites.spans[first][:-1]))
-        filtered = (fates == Fate.FILTERED) & (sites.fates == Fate.INVARIANT)
-        self.filtered_invariant += int(filtered.sum())
-        usable = verdicts.polymorphic & (fates >= Fate.TRANSITION)
-        self.annotated += int(np.sum(usable & (sites.ancestral > UNKNOWN)))
-        if ancestral is not None:
-            self.low_confidence += int(np.sum((fates == Fate.KEPT) & (ancestral >= ord("a"))))
-        self.half_calls += int(sites.half_calls.sum())
-        inside = sites.chromosomes[fates != Fate.OUTSIDE]
-        self.chromosomes.update(map(chromosome_key, runs(inside)[0]))
 
 
 def _refuse_a_copy(source: Source, first: Sites, openings: dict[object, Source]) -> None:
@@ -129,7 +94,7 @@ class CountStream:
         populations: Sequence[str] | None = None,
         progress: bool = False,
     ) -> None:
-        self._sources, self._options, self._progress = sources, options, progress
+        self._options, self._progress = options, progress
         if options.polarize == "ref" and not sources[0].has_reference:
             raise InputError(f"{sources[0].path}: names no reference allele to polarise by")
         self.popmap = samples.popmap_for(sources[0], options.popmap)
@@ -144,9 +109,10 @@ class CountStream:
         index = self._index(wanted)
         found = {g for source in sources for g in samples.match_samples(source, self.popmap, index)}
         self.groups: list[Group] = [group for group in wanted if group in found]
+        self.sources, self.findings = batches.filled(sources, self.popmap, options.absent_calls)
         self.regions = Regions(options.callable_bed) if options.callable_bed else None
         self._fasta = Fasta(options.ancestral_fasta) if options.ancestral_fasta else None
-        self.excluded = {chromosome_key(name) for name in options.exclude_chromosomes}
+        self.chromosomes = Chromosomes(sources, options.exclude_chromosomes)
         self.min_called = self.per_group(options.min_called)
         # "auto" becomes "aa" or "none" once the first chunk has been read.
         self.polarization: str = options.polarize
@@ -169,31 +135,82 @@ class CountStream:
         return np.broadcast_to(sizes, len(names))
 
     def __iter__(self) -> Iterator[Counts]:
-        options = self._options
-        haploid = self._haploid_samples()
-        index = self._index(self.groups)
-        layouts = [
-            samples.lay_out(source, self.popmap, index, haploid, options)
-            for source in self._sources
-        ]
-        rules = Rules(
-            group_count=len(self.groups),
-            min_called=self.min_called,
-            keep_filtered=options.keep_filtered,
-            keep_low_confidence=options.low_confidence == "keep",
-            transversions=options.transversions,
-            merge_positions=not self._sources[0].distinct_sites,
-        )
-        for sites in self._chunks(layouts):
-            self.sizes = np.maximum(self.sizes, sites.sizes[: len(self.groups)])
-            spans, ancestral = self._callable_spans(sites), self._ancestral(sites)
-            verdicts = judge(sites, rules, spans > 0, ancestral)
-            self.totals.add(sites, verdicts, spans, ancestral)
+        """Each SNP is a test of its own, so sex chromosomes and organelles are kept."""
+        for finding in self.findings:
+            warnings.warn(finding.text, stacklevel=2)
+        for sites, verdicts, *_ in self.judged([replace(x, names=True) for x in self.layouts()]):
             kept = verdicts.fates == Fate.KEPT
             if kept.any():
                 loci = (sites.chromosomes, sites.positions, sites.names)
                 counts = (verdicts.alleles, verdicts.derived, verdicts.called)
                 yield Counts(*(array[kept] for array in (*loci, *counts)))
+        if (others := self.chromosomes.non_autosomes()) and self.chromosomes.has_autosomes():
+            warnings.warn(
+                f"{self.origin}: includes {self.chromosomes.listed(others)}; sex chromosomes and "
+                "organelles drift faster than autosomes, so test them apart, with an Ne of their "
+                "own: see --exclude-chromosomes",
+                stacklevel=2,
+            )
+
+    @property
+    def origin(self) -> str:
+        return listed((source.path for source in self.sources), 3)
+
+    def layouts(self) -> list[Layout]:
+        """For each source. The outgroup, if there is one, follows `groups`."""
+        haploid, index = self._haploid_samples(), self._index(self.groups)
+        return [
+            samples.lay_out(s, self.popmap, index, haploid, self._options) for s in self.sources
+        ]
+
+    def judged(self, layouts: list[Layout]) -> Iterator[Judged]:
+        """Every record, with its fate."""
+        options = self._options
+        rules = Rules(
+            group_count=len(self.groups),
+            keep_filtered=options.keep_filtered,
+            keep_low_confidence=options.low_confidence == "keep",
+            transversions=options.transversions,
+        )
+        repeats = Repeats(self.regions)
+        for sites in self._chunks(layouts):
+            self.sizes = np.maximum(self.sizes, sites.sizes[: len(self.groups)])
+            coordinates, fates = self.chromosomes.locate(sites)
+            if self.sources[0].distinct_sites:
+                coordinates[:] = -1
+            if self.regions:
+                spans = np.where(sites.fates == Fate.INVARIANT, sites.spans, 1)
+                fates[self.regions.overlap(sites.chromosomes, sites.positions, spans) == 0] = (
+                    Fate.OUTSIDE
+                )
+            ancestral = self._ancestral(sites)
+            verdicts = judge(sites, rules, fates, coordinates, ancestral)
+            surveyed, fates = repeats.drop(sites, coordinates, verdicts), verdicts.fates
+            if self.regions:
+                rows = (fates >= Fate.REPEATED) & (spans == 1)
+                self.regions.note_records(sites.chromosomes[rows], sites.positions[rows])
+            scarce = np.zeros_like(fates)
+            if self.min_called.any():
+                few = np.any(verdicts.called < self.min_called, axis=1) & (fates > Fate.FEW_CALLS)
+                scarce[few], fates[few] = fates[few], Fate.FEW_CALLS
+            judged = Judged(sites, verdicts, scarce, surveyed)
+            self.totals.add(judged, ancestral)
+            yield judged
+        if self.totals.records.any():
+            self._check_names()
+
+    def _check_names(self) -> None:
+        """Refuse an option whose chromosomes are not those of the data."""
+        chromosomes, regions = self.chromosomes, self.regions
+        chromosomes.check_excluded(self.origin, regions.lengths if regions else ())
+        theirs = f"{self.origin}, which has {listed(chromosomes.names.values(), 3)}"
+        if regions and not regions.lengths.keys() & chromosomes.names.keys():
+            raise InputError(
+                f"{regions.path}, which has {listed(regions.lengths, 3)}, shares no chromosome "
+                f"with {theirs}"
+            )
+        if self._fasta and self.polarization == "fasta" and not self._fasta.matched:
+            raise InputError(f"{self._fasta.describe()}, shares no chromosome with {theirs}")
 
     def ledger(self, *more_notes: str) -> Ledger:
         totals, options = self.totals, self._options
@@ -214,7 +231,7 @@ class CountStream:
             fate = "count as one allele" if options.half_calls == "keep" else "count as missing"
             notes.append(f"Half calls, like ./1: {totals.half_calls:,}; they {fate}.")
         listed_samples = self.popmap.members
-        if unlisted := [name for name in self._sources[0].samples if name not in listed_samples]:
+        if unlisted := [name for name in self.sources[0].samples if name not in listed_samples]:
             notes.append(f"Samples not in the popmap, and so left out: {listed(unlisted, 3)}.")
         counts = totals.records.tolist()
         dropped = {reason: counts[fate] for fate, reason in REASONS.items() if counts[fate]}
@@ -229,11 +246,11 @@ class CountStream:
     def _haploid_samples(self) -> set[str]:
         members = self.popmap.members
         declared = {name for name, member in members.items() if member.ploidy == 1}
-        if not self._sources[0].individuals:
+        if not self.sources[0].individuals:
             return declared
         groups = set(self.groups)
         undeclared = [name for name, m in members.items() if m.ploidy is None and m.group in groups]
-        found = samples.find_pseudo_haploids(self._sources, undeclared)
+        found = samples.find_pseudo_haploids(self.sources, undeclared)
         if found:
             warnings.warn(
                 f"never heterozygous, so counted as pseudo-haploid: {listed(found, 4)}; "
@@ -243,11 +260,11 @@ class CountStream:
         return declared | set(found)
 
     def _chunks(self, layouts: list[Layout]) -> Iterator[Sites]:
-        weights = [os.path.getsize(s.path) if os.path.isfile(s.path) else 1 for s in self._sources]
+        weights = [os.path.getsize(s.path) if os.path.isfile(s.path) else 1 for s in self.sources]
         with _progress_bar(sum(weights), self._progress) as show:
             records = 0
             openings: dict[object, Source] = {}
-            for done, (source, layout) in enumerate(zip(self._sources, layouts, strict=True)):
+            for done, (source, layout) in enumerate(zip(self.sources, layouts, strict=True)):
                 chunks = source.read(layout)
                 if not source.distinct_sites:
                     chunks = whole_positions(chunks)
@@ -257,15 +274,6 @@ class CountStream:
                     records += len(sites)
                     show(sum(weights[:done]) + int(sites.progress * weights[done]), records)
                     yield sites
-
-    def _callable_spans(self, sites: Sites) -> Integers:
-        spans = np.maximum(sites.spans, 1)
-        if self.regions:
-            spans = self.regions.overlap(sites.chromosomes, sites.positions, spans)
-        if self.excluded:
-            names, lengths = runs(sites.chromosomes)
-            spans *= np.repeat([chromosome_key(n) not in self.excluded for n in names], lengths)
-        return spans
 
     def _ancestral(self, sites: Sites) -> Letters | None:
         if self.polarization == "auto":

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, BinaryIO
@@ -21,17 +22,20 @@ _FIXED_COLUMNS = 9
 _FATE_OF_KIND = np.array([Fate.KEPT, Fate.INVARIANT, Fate.NOT_SNP, Fate.NO_GENOTYPES], np.uint8)
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _DEFINITION = re.compile(r"##(contig|FILTER|INFO|FORMAT)=<(?:[^\"]*,)?ID=([^,>]+)")
+_LENGTH = re.compile(r"[<,]length=(\d{1,15})[,>]")
 _INDEX = re.compile(r"[<,]IDX=(\d{1,9})>$")
 
 
 class Vcf(Source):
+    variants_only = True
     unit = "line"  # what a message counts
 
     def __init__(self, path: PathLike) -> None:
         self.path = path
         _check_bgzf_end(path)
         with open_binary(path) as stream:
-            *_, columns = self._header(stream)
+            *header, columns = self._header(stream)
+        self.contigs = _contigs(header)
         self.samples = [name.strip() for name in columns.split("\t")[_FIXED_COLUMNS:]]
         check_samples(path, self.samples)
 
@@ -48,7 +52,7 @@ class Vcf(Source):
                 try:
                     found = scanner.scan(data)
                     if len(found.positions):
-                        yield _sites(found, scanner, share_read(stream))
+                        yield _sites(found, scanner, share_read(stream), named=layout.names)
                 except InputError as error:
                     raise InputError(f"{self.path}, {self.unit} {error}") from None
                 except UnicodeDecodeError:
@@ -114,18 +118,25 @@ class Bcf(Vcf):
         raise InputError(f"{self.path}: is truncated: it ends in the middle of a record")
 
 
+def _contigs(header: list[str]) -> dict[str, int]:
+    found = [_DEFINITION.match(line) for line in header if line.startswith("##contig")]
+    return {f[2]: int(n[1]) if (n := _LENGTH.search(f.string)) else 0 for f in found if f}
+
+
 def _options(layout: Layout) -> "ScanOptions":
     from driftfit._data import ScanOptions
 
     return ScanOptions(layout.keep_half_calls, layout.keep_filtered)
 
 
-def _sites(found: "VcfRecords", scanner: "RecordScanner", progress: float) -> Sites:
+def _sites(found: "VcfRecords", scanner: "RecordScanner", progress: float, *, named: bool) -> Sites:
     sizes = tuple(scanner.counter.group_sizes())
+    chromosomes = np.array([*map(sys.intern, found.chromosomes)], dtype=object)  # quick to compare
+    unnamed = np.broadcast_to(np.array(".", dtype=object), found.run_lengths.sum())
     return Sites(
-        chromosomes=np.repeat(np.array(found.chromosomes, dtype=object), found.run_lengths),
+        chromosomes=np.repeat(chromosomes, found.run_lengths),
         positions=found.positions,
-        names=np.array(found.names, dtype=object),
+        names=np.array(found.names, dtype=object) if named else unnamed,
         alleles=found.alleles.reshape(-1, SLOTS),
         counts=found.counts.reshape(-1, len(sizes), SLOTS),
         fates=_FATE_OF_KIND[found.kinds],

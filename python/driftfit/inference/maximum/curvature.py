@@ -108,19 +108,10 @@ def replicates_of(like: Likelihood, bootstraps: Sequence[Spectrum]) -> Replicate
         observations = data.observations(also=bootstraps)
         rows = [replicate.counts_on(observations.cells) for replicate in bootstraps]
         return Replicates("bootstraps", observations, np.array(rows))
-    if data.blocks is not None and data.blocks.shape[0] > 1:
+    if data.blocks is not None and data.blocks.shape[0] > 1 and data.block_shares.max() < 0.99:
         counts = data.block_counts_on(observations.cells).sorted_indices()  # one order, one sum
         return Replicates("blocks", observations, counts)
     return Replicates("sites", observations, None)
-
-
-def block_shares(blocks: Any) -> Floats:
-    """Each block's share of the genome. They are equal, but the genome's end may cut the last."""
-    sites = blocks.sum(axis=1)
-    lengths = np.ones(len(sites))
-    if sites[-1] < (usual := sites[:-1].mean()):
-        lengths[-1] = sites[-1] / usual
-    return lengths / float(lengths.sum())
 
 
 def curvature_at(
@@ -140,8 +131,10 @@ def curvature_at(
     scores = scores[:, free] * scales
     gradients, count = counts @ scores, counts.shape[0]
     if source == "blocks":
-        gradients -= np.outer(block_shares(counts), gradients.sum(axis=0))
-        variability = gradients.T @ gradients * count / (count - 1)
+        gradients -= np.outer(shares := like.data.block_shares, gradients.sum(axis=0))
+        # Centring takes this share of the variance: 1 / count, unless a survey says otherwise.
+        taken = shares @ shares if like.data.survey else 1 / count
+        variability = gradients.T @ gradients / (1 - taken)
     else:  # about the data, as in dadi: replicates that are offset from it widen the errors
         gradients -= observations.counts @ scores
         variability = gradients.T @ gradients / count

@@ -120,6 +120,8 @@ class Estimates:
             "level": self.level,
             "units": self.units,
             "theta": self.theta,
+            "sequence_length": self.likelihood.sequence_length,
+            "findings": {f.topic: f.text for f in self.likelihood.data.findings},
             "held": self.held,
             "on_bound": self.on_bound,
             "flat": self.flat,

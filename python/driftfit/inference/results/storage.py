@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from driftfit.data import Spectrum, read_sfs, write_sfs
+from driftfit.data import Spectrum, write_sfs
+from driftfit.data.formats import native
 from driftfit.errors import DriftfitError, InputError
 from driftfit.files import PathLike, atomic_output
 from driftfit.inference.likelihood import Likelihood
@@ -19,7 +20,7 @@ from driftfit.inference.maximum.objective import Climb
 from driftfit.inference.results.estimates import Estimates
 from driftfit.model.model import Model
 
-VERSION = 1
+VERSION = 2
 _FORMAT = "driftfit fit"
 _INDEX = "fit.json"
 _NOT_SAVED = ("folded", "threads", "device")  # the data has the first; the others change no result
@@ -28,7 +29,7 @@ _PLAIN_FIELDS = ("held", "standard_errors", "interval_methods", "level", "seed",
 
 def write_fit(fit: Estimates, path: PathLike) -> None:
     like = fit.likelihood
-    settings = {"mutation_rate": like.mutation_rate, "sequence_length": like.sequence_length}
+    settings = {"mutation_rate": like.mutation_rate, "sequence_length": like.surveyed_length}
     settings |= vars(like.observation_model) | vars(like.options)
     index = {
         "format": _FORMAT,
@@ -64,7 +65,9 @@ def read_fit(path: PathLike) -> Estimates:
                     f"{VERSION}; upgrade it"
                 )
             members = _members(min(index["bootstraps"], len(archive.namelist())))
-            return _restored(index, [read_sfs(archive.extract(name, folder)) for name in members])
+            return _restored(
+                index, [native.read(archive.extract(name, folder)) for name in members]
+            )
     except DriftfitError as error:
         raise type(error)(f"{path}: {error}") from None
     except (zipfile.BadZipFile, zlib.error, LookupError, TypeError, ValueError):

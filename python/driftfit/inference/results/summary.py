@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 
+from driftfit.data import account
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.held import SCALE, held_parameters
 from driftfit.inference.results.estimates import AGREEMENT, Estimates
@@ -101,9 +102,17 @@ def heading(fit: Estimates) -> str:
     return f"Log-likelihood {fit.loglik:.4f} on {sites} SNPs ({samples}; {folding})"
 
 
+def data_lines(fit: Estimates) -> list[str]:
+    """What the data has been through, and the sequence length if the fit used it."""
+    like = fit.likelihood
+    return account.lines(like.data, like.mutation_rate and like.sequence_length)
+
+
 def summary(fit: Estimates) -> str:
     table = [aligned(estimate_rows(fit))] if fit.params else []
-    return "\n\n".join([heading(fit), *table, "\n".join(verdict(fit))])
+    return "\n\n".join(
+        ["\n".join([heading(fit), *data_lines(fit)]), *table, "\n".join(verdict(fit))]
+    )
 
 
 def _direction(fit: Estimates, name: str) -> str:

@@ -11,10 +11,10 @@ import numpy as np
 
 from driftfit.arrays import Flags, Floats
 from driftfit.data.cells import Cells
-from driftfit.data.spectrum import Observations
+from driftfit.data.spectrum import Observations, Spectrum
 from driftfit.errors import InputError, LimitError
 from driftfit.inference.likelihood import Likelihood
-from driftfit.inference.maximum.curvature import Replicates, block_shares, replicates_of
+from driftfit.inference.maximum.curvature import Replicates, replicates_of
 from driftfit.inference.maximum.objective import Climb, climb
 from driftfit.inference.maximum.space import SearchSpace
 from driftfit.inference.prediction import Prediction
@@ -76,7 +76,7 @@ def bootstrap(
     else:
         data = replicates_of(like, fit.bootstraps)
         like = like.variant(observations=data.observations) if fit.bootstraps else like
-        method, sampler, source = _from_data(data)
+        method, sampler, source = _from_data(data, fit.likelihood.data)
         replicates = len(fit.bootstraps) or replicates
     jobs, seed = jobs or Jobs(), fit.seed if seed is None else seed
     like = like.variant(threads=jobs.threads_per_piece(replicates))
@@ -120,14 +120,15 @@ def _refit(
     return climb(replicate, space, best).to_arrays()
 
 
-def _from_data(data: Replicates) -> tuple[str, _Sampler, Any]:
+def _from_data(data: Replicates, spectrum: Spectrum) -> tuple[str, _Sampler, Any]:
     """The method's name, its sampler, and what the sampler draws from."""
     source, _, counts = data
     if source == "bootstraps":
         return "given bootstraps", partial(_given, counts), counts
     if source == "blocks":
-        parts = counts.indptr, counts.indices, counts.data
-        return "block bootstrap", partial(_resampled_blocks, counts), parts
+        shares = spectrum.block_shares
+        parts = counts.indptr, counts.indices, counts.data, shares
+        return "block bootstrap", partial(_resampled_blocks, counts, shares), parts
     return "site bootstrap", _resampled_sites, None
 
 
@@ -151,11 +152,11 @@ def _resampled_sites(like: Likelihood, _: int, rng: np.random.Generator) -> Like
 
 
 def _resampled_blocks(
-    blocks: Any, like: Likelihood, _: int, rng: np.random.Generator
+    blocks: Any, shares: Floats, like: Likelihood, _: int, rng: np.random.Generator
 ) -> Likelihood:
     count = blocks.shape[0]
     copies = np.bincount(rng.integers(count, size=count), minlength=count)
-    length = max(float(copies @ block_shares(blocks)), 1e-300)  # as a share of the data's
+    length = max(float(copies @ shares), 1e-300)  # as a share of the data's
     return like.variant(counts=blocks.T @ (copies / length))
 
 

@@ -22,7 +22,9 @@ def test_a_saved_fit_loads_again_with_its_data(example_fit, tmp_path):
 def test_a_fit_saved_in_version_1_opens_with_its_numbers():
     """Release 0.1.0 fitted "migration+symmetric" to the example, projected to 4 and 4."""
     fit = driftfit.load_fit(Path(__file__).with_name("version_1.fit"))
-    assert str(fit) + "\n" == Path(__file__).with_name("version_1.txt").read_text()
+    printed = Path(__file__).with_name("version_1.txt").read_text().splitlines()
+    printed.insert(1, "Sequence length: 10,000,000 (--sequence-length).")
+    assert str(fit).splitlines() == printed
     assert fit.likelihood.value(fit.params) == pytest.approx(fit.loglik, abs=1e-6)
     assert fit.graph["North"].epochs[0].start_size == fit.params["N_North"]
     assert driftfit.with_intervals(fit).standard_errors == pytest.approx(fit.standard_errors)
@@ -32,7 +34,8 @@ def test_saving_again_writes_the_same_index(tmp_path):
     old = Path(__file__).with_name("version_1.fit")
     driftfit.load_fit(old).save(tmp_path / "new.fit")
     with zipfile.ZipFile(old) as first, zipfile.ZipFile(tmp_path / "new.fit") as second:
-        assert first.read("fit.json") == second.read("fit.json")
+        index = first.read("fit.json").replace(b'"version": 1', b'"version": 2')
+        assert index == second.read("fit.json")
 
 
 def test_bootstraps_are_saved_too(split_fit, tmp_path):
@@ -55,7 +58,7 @@ def test_the_written_graph_takes_the_same_parameter_file(example_fit, tmp_path):
     )
 
 
-@pytest.mark.parametrize(("index", "message"), [({"version": 2}, "version 2"), ({}, "damaged")])
+@pytest.mark.parametrize(("index", "message"), [({"version": 3}, "version 3"), ({}, "damaged")])
 def test_newer_and_damaged_files_are_refused(tmp_path, index, message):
     with zipfile.ZipFile(tmp_path / "run.fit", "w") as archive:
         archive.writestr("fit.json", json.dumps(index))

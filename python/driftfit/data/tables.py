@@ -10,7 +10,6 @@ Fields may be separated by tabs, commas, semicolons, bars or spaces, and quoted.
 """
 
 import csv
-import itertools
 import re
 import unicodedata
 import warnings
@@ -23,6 +22,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftfit.arrays import Floats
+from driftfit.data import truncation
 from driftfit.data.text import listed, open_text, share_read
 from driftfit.errors import InputError
 from driftfit.files import PathLike
@@ -60,6 +60,10 @@ def _without_empty_tail(fields: list[str]) -> list[str]:
     while fields and not fields[-1]:
         fields.pop()
     return fields
+
+
+def holds_data(line: str) -> bool:
+    return not (_is_blank(line) or _is_comment(line))
 
 
 def _is_comment(line: str) -> bool:
@@ -130,6 +134,7 @@ class Table:
         self.keys = [column_key(name) for name in header.names]
         self.header_line = header.line  # 0 if the file has none
         self.preamble = [line.strip() for line in head[: max(header.line - 1, 0)]]
+        self.open_line: int | None = None  # the last row's, once read, if that line has no end
         self._separator = header.separator
         self._delimiter = None if header.separator == " " else header.separator
         self._stream = stream
@@ -158,20 +163,30 @@ class Table:
             raise self.error(self.header_line, message)
         return column
 
-    def chunks(self, *, numbers: Collection[int] = ()) -> Iterator[Rows]:
-        """The rows, a few megabytes at a time. Columns in `numbers` are parsed; others are text."""
+    def chunks(
+        self, *, numbers: Collection[int] = (), unknown: Collection[str] = ()
+    ) -> Iterator[Rows]:
+        """The rows, a few megabytes at a time.
+
+        Columns in `numbers` are parsed, with 0 for the lower-case words in `unknown`. Others are
+        text.
+        """
         kinds = [float if column in numbers else object for column in range(len(self.names))]
         first_line = self.header_line + 1
         lines = self._unread + self._stream.readlines(_CHUNK_CHARACTERS)
+        above: list[str] = []
         empty = True
         while lines:
             rows = self._parse_clean(lines, first_line, kinds)
             if rows is None:
-                rows = self._parse_line_by_line(lines, first_line, kinds)
+                rows = self._parse_line_by_line(lines, first_line, kinds, unknown)
             if len(rows):
                 if _TOTALS.match(lines[rows.lines[-1] - first_line]):
                     raise rows.error(-1, "is a row of totals; remove it")
                 empty = False
+                above = (above + lines[-_ROWS_SEARCHED:])[-_ROWS_SEARCHED:]
+                if not lines[-1].endswith("\n") and rows.lines[-1] == first_line + len(lines) - 1:
+                    self._check_open_line(int(rows.lines[-1]), above, kinds[-1] is float)
                 yield rows
             first_line += len(lines)
             lines = self._stream.readlines(_CHUNK_CHARACTERS)
@@ -184,6 +199,16 @@ class Table:
         columns = zip(*(rows.columns for rows in chunks), strict=True)
         lines = np.concatenate([rows.lines for rows in chunks])
         return Rows(self, lines, [np.concatenate(parts) for parts in columns])
+
+    def _check_open_line(self, number: int, lines: list[str], ends_in_number: bool) -> None:
+        """`lines` end with line `number`, which has no end."""
+        self.open_line = number
+        *others, last = (_split(line, self._separator) for line in filter(holds_data, lines))
+        filled = min((sum(map(bool, fields)) for fields in others), default=0)
+        if len(last) < min(len(self.names), filled):
+            raise truncation.truncated(self.path, number, "fewer fields than those above it")
+        if ends_in_number:
+            truncation.warn_of_open_line(self.path, number)
 
     def _parse_clean(self, lines: list[str], first_line: int, kinds: Sequence[type]) -> Rows | None:
         """NumPy's parser, for lines that are all complete rows. None if any is not."""
@@ -217,17 +242,22 @@ class Table:
             return None
         return [records[name] for name, _ in fields] if len(records) == len(lines) else None
 
-    def _parse_line_by_line(self, lines: list[str], first_line: int, kinds: Sequence[type]) -> Rows:
+    def _parse_line_by_line(
+        self, lines: list[str], first_line: int, kinds: Sequence[type], unknown: Collection[str]
+    ) -> Rows:
         kept = {
             number: self._fields(line, number)
             for number, line in enumerate(lines, first_line)
-            if not (_is_blank(line) or _is_comment(line))
+            if holds_data(line)
         }
         columns: list[NDArray[Any]] = []
         for column, kind in enumerate(kinds):
             values: list[Any] = [fields[column] for fields in kept.values()]
             if kind is float:
-                values = [self.number(v, column, n) for n, v in zip(kept, values, strict=True)]
+                values = [
+                    0 if value.lower() in unknown else self.number(value, column, number)
+                    for number, value in zip(kept, values, strict=True)
+                ]
             columns.append(np.array(values, dtype=kind))
         return Rows(self, np.array(list(kept), dtype=np.int64), columns)
 
@@ -277,6 +307,11 @@ def _readings(line: str) -> Iterator[tuple[str, list[str]]]:
                 continue
 
 
+def split_into(line: str, width: int) -> list[str] | None:
+    """The line's fields under the first separator that gives `width` of them, if any does."""
+    return next((fields for _, fields in _readings(line) if len(fields) == width), None)
+
+
 def _find_header(head: list[str], is_header: Callable[[list[str]], bool]) -> _Header | None:
     """The first line that passes, else the last comment that does."""
     lines = [(number, line) for number, line in enumerate(head, 1) if not _is_blank(line)]
@@ -323,11 +358,14 @@ def open_table(
     are passed over.
     """
     with open_text(path) as stream:
-        head = list(itertools.islice(stream, _LINES_SEARCHED))
-        head = ["\n" if line.startswith(skip) else line for line in head]
+        head: list[str] = []
+        searched = 0
+        while searched < _LINES_SEARCHED and (line := stream.readline()):
+            searched += not line.startswith(skip)
+            head.append("\n" if line.startswith(skip) else line)
         header = _find_header(head, is_header)
         if header is None:
-            rows = [line for line in head if not (_is_blank(line) or _is_comment(line))]
+            rows = [line for line in head if holds_data(line)]
             if not rows:
                 raise InputError(f"{path}: is empty")
             if default_names is None:

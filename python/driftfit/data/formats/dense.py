@@ -1,16 +1,19 @@
 """What the formats that list every cell have in common."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
 
 from driftfit.arrays import Floats
+from driftfit.data import truncation
 from driftfit.data.spectrum import MAX_COUNT
 from driftfit.data.text import open_text
 from driftfit.errors import InputError
 from driftfit.files import PathLike
 
 Line = tuple[int, str]  # its number, from 1, and its text
+_FIXED_DECIMALS = 4  # no one types this many in every number
 
 
 def content_lines(path: PathLike) -> list[Line]:
@@ -21,6 +24,17 @@ def content_lines(path: PathLike) -> list[Line]:
     if not lines:
         raise InputError(f"{path}: is empty")
     return lines
+
+
+def check_last_line(path: PathLike, line: Line) -> None:
+    """Refuse, or warn of, a last line of counts that has no end."""
+    number, text = line
+    if truncation.open_line(path) != number:
+        return
+    *others, last = (len(digits) for digits in re.findall(r"(?<!\S)\d+\.?(\d*)", text) or [""])
+    if len(set(others)) == 1 and others[0] >= _FIXED_DECIMALS and last < others[0]:
+        raise truncation.truncated(path, number, "its last number has fewer digits than the rest")
+    truncation.warn_of_open_line(path, number)
 
 
 def parse_numbers(path: PathLike, lines: Iterable[Line]) -> Floats:

@@ -14,7 +14,13 @@ import numpy as np
 
 from driftfit.arrays import Floats
 from driftfit.data.formats import notes
-from driftfit.data.formats.dense import Line, content_lines, format_numbers, parse_counts
+from driftfit.data.formats.dense import (
+    Line,
+    check_last_line,
+    content_lines,
+    format_numbers,
+    parse_counts,
+)
 from driftfit.data.spectrum import TIME_UNITS, Spectrum
 from driftfit.errors import InputError
 from driftfit.files import PathLike
@@ -35,6 +41,7 @@ def read(path: PathLike) -> list[Spectrum]:
         raise InputError(
             f"{path}, line {number}: announces {first[1]} observations, but {len(arrays)} follow"
         )
+    check_last_line(path, lines[-1])
     names = re.findall(r'"([^"]+)"', title)
     units = next((unit for unit in TIME_UNITS if f"; times in {unit}" in title), None)
     ending = _ENDING.search(Path(path).name)

@@ -7,6 +7,7 @@ from typing import TextIO
 import numpy as np
 
 from driftfit.arrays import Floats
+from driftfit.data import truncation
 from driftfit.data.cells import Cells
 from driftfit.data.formats import notes
 from driftfit.data.formats.dense import Line, content_lines, format_numbers, parse_numbers
@@ -31,8 +32,11 @@ def read(path: PathLike) -> Spectrum:
             f"folded or unfolded, then a name for each axis or none; it is {text[:80]!r}"
         )
     if not rows:
-        raise InputError(f"{path}: has no values after its header on line {number}")
+        hint = "" if header[2] else "; if it is realSFS output, give --sizes, as in A=20,B=16"
+        raise InputError(f"{path}: has no values after its header on line {number}{hint}")
     values, mask = _values_and_mask(path, rows, shape)
+    if header[2] and not mask.any() and truncation.open_line(path) == rows[-1][0]:
+        truncation.warn_of_open_line(path, rows[-1][0])  # the mask may be lost
     invalid = (mask == 0) & ~((values >= 0) & (values <= MAX_COUNT))
     invalid[[0, -1]] = False
     if invalid.any():

@@ -18,6 +18,7 @@ import demes
 import numpy as np
 import ruamel.yaml
 
+from driftfit.data import foreign
 from driftfit.data.spectrum import TIME_UNITS
 from driftfit.errors import InputError, ModelError
 from driftfit.files import PathLike
@@ -31,11 +32,13 @@ def read_yaml(path: PathLike) -> Document:
     try:
         content = ruamel.yaml.YAML(typ="safe").load(Path(path).read_bytes())
     except ruamel.yaml.error.YAMLError as error:
+        foreign.refuse(path)
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}" if mark else ""
         cause = getattr(error, "problem", None) or " ".join(str(error).split())
         raise InputError(f"{path}{line}: not valid YAML: {cause}") from None
     if not isinstance(content, dict):
+        foreign.refuse(path)
         raise InputError(f"{path}: expected YAML with lines of the form 'key: value'")
     return content
 

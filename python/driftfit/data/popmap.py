@@ -3,36 +3,21 @@
 import math
 import os
 import re
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from driftfit.data import foreign, sheet_columns, truncation
 from driftfit.data.axes import axis_name
-from driftfit.data.tables import Table, open_table
+from driftfit.data.tables import Rows, open_table
 from driftfit.errors import InputError
 from driftfit.files import PathLike
 
 SOLE_POPULATION = "all"  # in a table of dates that names none
 
 _NUMBER = re.compile(r"\d[\d.,]*(e\+?\d+)?", re.IGNORECASE)
-_SAMPLE_KEYS = (
-    *("sample", "samples", "sample_id", "sampleid", "sample_name", "individual", "ind", "indiv"),
-    *("iid", "genetic_id", "pool", "id", "name"),
-)
-_POPULATION_KEYS = (
-    *("population", "pop", "populations", "population_id", "pop_id", "popid"),
-    *("deme", "group", "group_id", "replicate"),
-)
-# The name of the column gives the unit and direction of time. "age" is in the model's units.
-_TIME_KEYS = {
-    "generations_ago": "generations_ago",
-    "years_ago": "years_ago",
-    "years_bp": "years_ago",
-    "generation": "generation",
-    "age": "age",
-    "time": "age",
-}
+_POINT_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+_YEARS_OR_MILLENNIA = 100  # below this, an age in years with a fraction is in doubt
 
 
 class Group(NamedTuple):
@@ -57,7 +42,7 @@ class Member:
 class Popmap:
     origin: str  # the file, for messages
     members: dict[str, Member]  # by sample
-    time_key: str | None = None  # "generations_ago", "years_ago", "generation" or "age"
+    time_key: str | None = None  # "generations_ago", "years_ago" or "generation"
 
     def where(self, sample: str) -> str:
         line = self.members[sample].line
@@ -94,27 +79,29 @@ def as_popmap(popmap: PopmapLike) -> Popmap:
 
 def read_popmap(path: PathLike, *, dated: bool = False) -> Popmap:
     """Read `sample population`, or a table with a header. With `dated`, every row needs a time."""
+    foreign.refuse_binary(path)
     with open_table(
         path,
-        _is_header,
+        sheet_columns.is_header,
         "columns sample and one of generations_ago, years_ago or generation",
         default_names=None if dated else ("sample", "population"),
     ) as table:
-        rows = table.read()
-    time_column, time_key = _time_column(table, dated)
-    population_column = table.find(*_POPULATION_KEYS) if dated else table.require(*_POPULATION_KEYS)
+        rows = sheet_columns.without_header(table.read())
+    time_column, time_key = sheet_columns.time(rows, dated)
+    population_column = sheet_columns.population(table, required=not dated)
     ploidy_column = table.find("ploidy")
 
     def column(index: int | None) -> list[str]:
         return [""] * len(rows) if index is None else rows.text(index)
 
+    populations = [SOLE_POPULATION] * len(rows)
+    if population_column is not None:
+        populations = rows.names(population_column)
     popmap = Popmap(str(path), {}, time_key)
     for line, sample, population, ploidy, time in zip(
         rows.lines.tolist(),
-        rows.text(table.require(*_SAMPLE_KEYS)),
-        [SOLE_POPULATION] * len(rows)
-        if population_column is None
-        else rows.names(population_column),
+        rows.text(sheet_columns.sample(table)),
+        populations,
         column(ploidy_column),
         column(time_column),
         strict=True,
@@ -143,36 +130,34 @@ def read_popmap(path: PathLike, *, dated: bool = False) -> Popmap:
             "the third column holds numbers, which may be ploidies or ages: "
             "add a header, such as 'sample population ploidy'",
         )
+    if time_column is not None:
+        # A series knows its generation time, which may make a fraction of a year likely.
+        _refuse_thousands(rows, time_column, in_years=time_key == "years_ago" and not dated)
+    if table.open_line and population_column == len(table.names) - 1:
+        truncation.refuse_cut_name(path, table.open_line, populations)
+    if table.open_line and time_column == len(table.names) - 1:
+        truncation.warn_of_open_line(path, table.open_line)
     return popmap
 
 
-def _is_header(keys: list[str]) -> bool:
-    return any(key in _SAMPLE_KEYS for key in keys) and any(
-        key in _POPULATION_KEYS or key in _TIME_KEYS for key in keys
-    )
-
-
-def _time_column(table: Table, dated: bool) -> tuple[int | None, str | None]:
-    found = [key for key in _TIME_KEYS if key in table.keys]
-    with_unit = [key for key in found if _TIME_KEYS[key] != "age"]
-    if len(with_unit) > 1:
-        raise table.error(table.header_line, f"has both {' and '.join(with_unit)}; keep one")
-    if dated and not with_unit:
-        raise table.error(
-            table.header_line,
-            "needs a column of times whose name gives their unit and direction: "
-            "generations_ago, years_ago or generation",
+def _refuse_thousands(rows: Rows, column: int, *, in_years: bool) -> None:
+    """8.050 is 8050 in much of the world, and a spreadsheet elsewhere saves it again as 8.05."""
+    times, name = rows.text(column), rows.table.names[column]
+    pointed = [time for time in times if "." in time]
+    if pointed and all(map(_POINT_OR_THOUSANDS.fullmatch, pointed)):
+        time = pointed[0]
+        raise rows.error(
+            times.index(time),
+            f"{name} is {time}, which is ambiguous: if the point marks thousands, write "
+            f"{time.replace('.', '')}; if it is a decimal point, write {time}0",
         )
-    if found:
-        return table.find(found[0]), _TIME_KEYS[found[0]]
-    for name, key in zip(table.names, table.keys, strict=True):
-        if re.search(r"(^|_)(age|ago|bp|date|years?|generations?)($|_)", key):
-            warnings.warn(
-                f"{table.path}: the column {name} is not used; "
-                "for the ages of samples, name it generations_ago or years_ago",
-                stacklevel=2,
+    for time in pointed if in_years else ():
+        if float(time) < _YEARS_OR_MILLENNIA and float(time) % 1:
+            raise rows.error(
+                times.index(time),
+                f"{name} is {time}, which is ambiguous: if that is in thousands, write it in "
+                "full; if not, give the ages as generations_ago",
             )
-    return None, None
 
 
 def _add(popmap: Popmap, sample: str, member: Member) -> None:

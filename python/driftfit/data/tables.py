@@ -10,6 +10,7 @@ Fields may be separated by tabs, commas, semicolons, bars or spaces, and quoted.
 """
 
 import csv
+import itertools
 import re
 import unicodedata
 import warnings
@@ -32,6 +33,7 @@ _LINES_SEARCHED = 1000  # for the header...
 _ROWS_SEARCHED = 50  # ...of which this many may be neither blank nor comments
 _CHUNK_CHARACTERS = 1 << 21
 _COMMENT_MARKS = ("#", "```")
+_MARK = re.compile(r'^ *("?)[# ]*')  # before a header
 _WORD_OR_QUOTED = re.compile(r'"([^"]*)"|(\S+)')
 _OPEN_QUOTE = re.compile(r'(^|[\s,;|])"[^"]*$')
 _TOTALS = re.compile(r'[\s,;|"]*(grand )?totals?:?"?[\s,;|]', re.IGNORECASE)
@@ -39,7 +41,7 @@ _TOTALS = re.compile(r'[\s,;|"]*(grand )?totals?:?"?[\s,;|]', re.IGNORECASE)
 
 def column_key(name: str) -> str:
     """A column's name without the differences that do not matter: `Years ago` is `years_ago`."""
-    return re.sub(r"[\s_.\-]+", "_", name.strip().lower()).strip("_")
+    return re.sub(r"[\s_.\-]+", "_", name.strip().lower()).strip("_#")
 
 
 def _spelling_key(name: str) -> str:
@@ -186,7 +188,7 @@ class Table:
                 empty = False
                 above = (above + lines[-_ROWS_SEARCHED:])[-_ROWS_SEARCHED:]
                 if not lines[-1].endswith("\n") and rows.lines[-1] == first_line + len(lines) - 1:
-                    self._check_open_line(int(rows.lines[-1]), above, kinds[-1] is float)
+                    self._check_open_line(int(rows.lines[-1]), above, kinds)
                 yield rows
             first_line += len(lines)
             lines = self._stream.readlines(_CHUNK_CHARACTERS)
@@ -200,14 +202,14 @@ class Table:
         lines = np.concatenate([rows.lines for rows in chunks])
         return Rows(self, lines, [np.concatenate(parts) for parts in columns])
 
-    def _check_open_line(self, number: int, lines: list[str], ends_in_number: bool) -> None:
+    def _check_open_line(self, number: int, lines: list[str], kinds: Sequence[type]) -> None:
         """`lines` end with line `number`, which has no end."""
         self.open_line = number
         *others, last = (_split(line, self._separator) for line in filter(holds_data, lines))
         filled = min((sum(map(bool, fields)) for fields in others), default=0)
         if len(last) < min(len(self.names), filled):
             raise truncation.truncated(self.path, number, "fewer fields than those above it")
-        if ends_in_number:
+        if kinds[: len(last)][-1] is float:
             truncation.warn_of_open_line(self.path, number)
 
     def _parse_clean(self, lines: list[str], first_line: int, kinds: Sequence[type]) -> Rows | None:
@@ -313,14 +315,24 @@ def split_into(line: str, width: int) -> list[str] | None:
 
 
 def _find_header(head: list[str], is_header: Callable[[list[str]], bool]) -> _Header | None:
-    """The first line that passes, else the last comment that does."""
-    lines = [(number, line) for number, line in enumerate(head, 1) if not _is_blank(line)]
-    plain = [(number, line) for number, line in lines if not _is_comment(line)]
-    comments = [(number, line.lstrip("# ")) for number, line in lines if _is_comment(line)]
-    for number, line in plain[:_ROWS_SEARCHED] + comments[::-1]:
+    """The first line that passes, else the last comment that does and is no wider than the rows."""
+
+    def as_header(number: int, line: str) -> _Header | None:
         for separator, names in _readings(line):
             if is_header([column_key(name) for name in names]):
                 return _Header(number, separator, names)
+        return None
+
+    rows = [(number, line) for number, line in enumerate(head, 1) if holds_data(line)]
+    rows = rows[:_ROWS_SEARCHED]
+    headers = itertools.starmap(as_header, rows)
+    if header := next(filter(None, headers), None):
+        return next(headers, None) or header  # a title may read like the header beneath it
+    for number, line in reversed(list(enumerate(head, 1))):
+        if _is_comment(line) and (header := as_header(number, _MARK.sub(r"\1", line))):
+            widths = (len(fields) for _, row in rows for _, fields in _readings(row))
+            if not rows or any(width >= len(header.names) for width in widths):
+                return header
     return None
 
 

@@ -21,6 +21,15 @@ from driftfit.errors import InputError, LimitError
         '"001","NA"\n,\n"b:2","P"\n',
         "001;NA;x\nb:2;P;y\n",
         "My samples\n\nPOP,Site,Sample ID\nNA,here and there,001\nP,,b:2\n",
+        '"#sample","pop"\n"001","NA"\n"b:2","P"\n',
+        "INDIVIDUALS\tSTRATA\n001\tNA\nb:2\tP\n",
+        "Specimen ID,Sex,Locality\n001,F,NA\nb:2,M,P\n",
+        "FID IID CLUSTER\nx 001 NA\nx b:2 P\n",
+        "sample Herkunft\n001 NA\nb:2 P\n",
+        "Bird;Colony\n001;NA\nb:2;P\n",
+        "Samples by site\nsample,site,pop\n001,x,NA\nb:2,x,P\n",
+        "# samples and their sites\n001 NA\nb:2 P\n",
+        "sample pop generation\n001 NA F1\nb:2 P F2\n",
         "#sample\tpop\n001\tNA\nb:2\tP\nb:2\tP\n",
     ],
 )
@@ -46,6 +55,15 @@ def test_forms(text, save):
         ("sample;pop;years_ago\na;P;1,500\n", "line 2: years_ago is '1,500'"),
         ("sample pop years_ago generations_ago\na P 1 2\n", "line 1: has both"),
         ("sample pop\n", "no rows"),
+        ("sample pop years_ago\na P 0\nb Q 8.050\n", "line 3: years_ago is 8.050, which is ambig"),
+        ("sample pop years_ago\na P 0\nb Q 8.05\n", "line 3: years_ago is 8.05, which is ambig"),
+        ("sample pop years_ago\na P 120.500\n", "if the point marks thousands, write 120500"),
+        ("sample pop generations_ago\na P 1.500\n", "line 2: generations_ago is 1.500, which"),
+        ("sample pop age\na P 45000\n", "line 2: age is 45000, with no unit"),
+        ("sample pop time\na P 0\nb P 300\n", "line 3: time is 300, with no unit"),
+        ("sample site region\na P Q\n", "line 1: any of site, region may be the population"),
+        ("sample Ort Jahr\na P x\nb Q y\n", "line 1: looks like a header"),
+        (b"\xd0\xcf\x11\xe0", "is a spreadsheet"),
         ("a P\n".encode("utf-16"), "is not UTF-8"),
     ],
 )
@@ -80,11 +98,29 @@ def test_ages_make_axes(vcf, save):
     assert (spectrum.sizes, spectrum.time_units) == ((2, 2, 4), "years")
 
 
+@pytest.mark.parametrize("name", ["age", "Age", "time", "age_days"])
+def test_the_ages_of_animals_make_no_axes(name, vcf, save):
+    text = f"sample pop {name}\ns0 A 2\ns1 A 730\ns2 B juvenile\ns3 B 3\n"
+    with pytest.warns(UserWarning, match=f"the column {name} is not used"):
+        assert read_vcf(vcf, save("popmap", text)).populations == ("A", "B")
+
+
+def test_a_point_is_decimal_where_another_row_shows_it(save):
+    popmap = read_popmap(save("popmap", "sample pop generations_ago\na P 277.586\nb P 0.5\n"))
+    assert [group.age for group in popmap.groups()] == [0.5, 277.586]
+
+
+def test_a_header_of_unknown_words_is_pointed_out(vcf, save):
+    with pytest.raises(InputError, match=r"line 1: .*if this is a header"):
+        read_vcf(vcf, save("popmap", "Tier Herkunft\ns0 P\ns1 P\n"))
+
+
 def test_too_many_axes_are_refused(vcf):
     with pytest.raises(LimitError, match="has 70 populations"):
         read_vcf(vcf, {f"s{i}": f"P{i}" for i in range(70)})
 
 
+@pytest.mark.filterwarnings("ignore:.*the last line has no end")
 @pytest.mark.parametrize("separator", ["\t", ",", ";", " ", "|", ", "])
 def test_random_tables_keep_their_values_and_lines(separator, save, monkeypatch):
     monkeypatch.setattr(tables, "_CHUNK_CHARACTERS", 200)

@@ -78,10 +78,13 @@ def match_samples(source: Source, popmap: Popmap, index: dict[Group, int]) -> li
     populations = {group.population for group in found}
     for name in absent:
         if wanted[name].population not in populations:
+            like_header = absent == [next(iter(popmap.members))] and found
             raise InputError(
                 f"{popmap.where(name)}: {source.path} has no sample {name}"
                 f"{suggestion(name, unlisted)}, nor any other of the population "
                 f"{wanted[name].population}; its samples are {listed(source.samples, 4)}"
+                + "; if this is a header, write it as 'sample population'"
+                * bool(like_header)
             )
     for name in absent[:5]:
         warnings.warn(

@@ -169,6 +169,7 @@ class Source:
     takes_popmap = True
     individuals = True  # each sample is an individual, which might be pseudo-haploid
     distinct_sites = False  # records at one position are still different sites
+    exact_positions = False  # none is a placeholder
     has_reference = True  # the allele in slot 0 is not just the first one met
     ascertained = False  # the format is mostly used for SNP arrays
     sequence_length: float | None = None

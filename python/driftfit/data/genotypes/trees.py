@@ -30,6 +30,7 @@ class Trees(Source):
     takes_popmap = False
     individuals = False
     distinct_sites = True
+    exact_positions = True
 
     def __init__(self, trees: "PathLike | tskit.TreeSequence") -> None:
         if isinstance(trees, str | os.PathLike):
@@ -53,7 +54,7 @@ class Trees(Source):
         rows = sorted(zip(demes.tolist(), times.tolist(), self.samples, strict=True))
         members = {sample: member(deme, time) for deme, time, sample in rows}
         self.popmap = Popmap(str(self.path), members, _TIME_KEYS.get(ts.time_units))
-        self.sequence_length = ts.sequence_length
+        self.sequence_length = _length_with_trees(ts)
 
     def read(self, layout: Layout) -> Iterator[Sites]:
         from driftfit._data import TreeCounter
@@ -93,6 +94,17 @@ class Trees(Source):
                 sizes=tuple(sizes.tolist()),
                 progress=here.stop / ts.num_sites,
             )
+
+
+def _length_with_trees(ts: "tskit.TreeSequence") -> float:
+    """Where every sample is isolated, in flanks and deleted intervals, no SNP can be found."""
+    is_sample = np.zeros(ts.num_nodes, dtype=bool)
+    is_sample[ts.samples()] = True
+    edges = ts.indexes_edge_insertion_order  # from left to right
+    edges = edges[is_sample[ts.edges_child[edges]]]
+    reached = np.maximum.accumulate(np.append(0.0, ts.edges_right[edges]))
+    gaps = np.append(ts.edges_left[edges], ts.sequence_length) - reached
+    return float(ts.sequence_length - gaps[gaps > 0].sum())
 
 
 def _states(ts: "tskit.TreeSequence") -> tuple[Integers, Integers]:

@@ -19,6 +19,7 @@ MIN_BLOCKS = 25
 MAX_FIXED_BLOCKS = 1_000_000
 _WINDOW = 1000  # base pairs; a RAD locus fits in one, and so is never cut
 _LINKED_LENGTH = 1_000_000  # base pairs; shorter pieces of a contig may not be independent
+_UNPLACED_IN_WINDOW = 4  # SNPs with no position, as if they were 250 base pairs apart
 _BATCH_ROWS = 1 << 15
 _WHOLLY_SURVEYED = 0.9  # of the contigs' extents
 
@@ -41,17 +42,21 @@ class Tally:
     `MAX_BLOCKS` hold a site. So chromosomes are cut and short contigs are pooled, and the length
     of the genome need not be known. Where contigs are cut into pieces under a megabase, k grows on
     for as long as `MIN_BLOCKS` are left. With `block_size`, each window is a block.
+    SNPs at position 0 have none, and fill windows in their order; `block_size` then counts them.
     """
 
     def __init__(self, block_size: int | None = None) -> None:
         self._fixed = block_size is not None
         self._window = block_size or _WINDOW
+        self._unplaced_in_window = block_size or _UNPLACED_IN_WINDOW
         self._first_window: dict[str, int] = {}  # of each contig
         self._extents: dict[str, tuple[int, int]] = {}  # its first and last positions
         self._windows = 0
         self._doublings = 0
         self._parts: list[_Part] = []  # the first has no repeats
         self._waiting = 0
+        self._unplaced: dict[str, int] = {}  # SNPs so far, on each contig that has some
+        self._placed = False
 
     def add(
         self,
@@ -64,6 +69,7 @@ class Tally:
     ) -> None:
         windows = np.maximum(positions - 1, 0) // self._window
         names, lengths = runs(chromosomes)
+        self._place_by_order(windows, chromosomes, np.flatnonzero(positions == 0))
         lasts = np.maximum.reduceat(windows, np.cumsum(lengths) - lengths).tolist()
         firsts = []
         for name, last in zip(names, lasts, strict=True):
@@ -83,7 +89,10 @@ class Tally:
     def describe(self) -> str:
         self._merge(last=True)
         count = 1 + np.count_nonzero(np.diff(self._parts[0].blocks))
-        return f"Blocks: {count:,}, of up to {self._window << self._doublings:,} base pairs."
+        spans = [f"{self._window << self._doublings:,} base pairs"] * self._placed
+        if self._unplaced:
+            spans.append(f"{self._unplaced_in_window << self._doublings:,} SNPs with no position")
+        return f"Blocks: {count:,}, of up to {' or '.join(spans)}."
 
     def spectrum(
         self,
@@ -160,6 +169,18 @@ class Tally:
             starts = np.maximum(starts, (firsts // _WINDOW * _WINDOW)[contig])
             lengths = np.minimum(ends, ((lasts // _WINDOW + 1) * _WINDOW)[contig]) - starts
         return np.bincount(block, np.maximum(lengths, 0), len(used)).astype(float)
+
+    def _place_by_order(
+        self, windows: Integers, chromosomes: NDArray[np.object_], rows: Integers
+    ) -> None:
+        self._placed |= len(rows) < len(windows)
+        names, lengths = runs(chromosomes[rows])
+        earlier = []
+        for name, length in zip(names, lengths.tolist(), strict=True):
+            earlier.append(self._unplaced.get(name, 0))
+            self._unplaced[name] = earlier[-1] + length
+        order = np.arange(len(rows)) + np.repeat(earlier - np.cumsum(lengths) + lengths, lengths)
+        windows[rows] = order // self._unplaced_in_window
 
     def _merge(self, *, last: bool = False) -> None:
         blocks, cells, *weights = (np.concatenate(p, -1) for p in zip(*self._parts, strict=True))

@@ -14,6 +14,7 @@ from driftfit.arrays import Integers
 from driftfit.data.genotypes import batches, samples
 from driftfit.data.genotypes.chromosomes import Chromosomes
 from driftfit.data.genotypes.judge import Judged, Rules, judge, outgroup_alleles, whole_positions
+from driftfit.data.genotypes.placeholders import without_placeholders
 from driftfit.data.genotypes.reference import Fasta, Regions
 from driftfit.data.genotypes.repeats import Repeats
 from driftfit.data.genotypes.sites import (
@@ -60,7 +61,8 @@ class Counts:
 def _refuse_a_copy(source: Source, first: Sites, openings: dict[object, Source]) -> None:
     """A pattern like *.vcf* easily names one file both plain and compressed."""
     first = first[:_RECORDS_COMPARED]
-    other = openings.setdefault((*first.chromosomes, *first.positions.tolist()), source)
+    unplaced = first.counts[first.positions == 0].tobytes()  # only their calls tell these apart
+    other = openings.setdefault((*first.chromosomes, *first.positions.tolist(), unplaced), source)
     if other is not source:
         raise InputError(f"{source.path}: starts with the same sites as {other.path}; give one")
 
@@ -266,6 +268,9 @@ class CountStream:
             openings: dict[object, Source] = {}
             for done, (source, layout) in enumerate(zip(self.sources, layouts, strict=True)):
                 chunks = source.read(layout)
+                if not source.exact_positions:
+                    on_reference = bool(self.regions or self._fasta)
+                    chunks = without_placeholders(chunks, on_reference=on_reference)
                 if not source.distinct_sites:
                     chunks = whole_positions(chunks)
                 for number, sites in enumerate(filter(len, chunks)):

@@ -12,6 +12,7 @@ from driftfit.arrays import Integers
 from driftfit.data import filtering
 from driftfit.data.blocks import Tally
 from driftfit.data.floors import Floor
+from driftfit.data.genotypes.allele_order import refuse_major_as_reference
 from driftfit.data.genotypes.census import Census, look_ahead, with_the_rest
 from driftfit.data.genotypes.judge import Judged
 from driftfit.data.genotypes.length import surveyed_length
@@ -205,6 +206,8 @@ def _open_stream(sources: Sequence[Source], options: ReadOptions) -> CountStream
     stream = CountStream(sources, options, populations=populations, progress=options.progress)
     if options.fold:  # then no site need be lost for want of an ancestral allele
         stream.polarization = "none"
+    if stream.polarization == "ref":
+        refuse_major_as_reference(sources[0])
     if stream.time_key == "generation":
         raise InputError(
             f"{stream.popmap.origin}: a spectrum needs times before the present: "

@@ -26,6 +26,7 @@ from driftfit.files import PathLike
 SYNC_ROW = re.compile(r"\S+\s+\d{1,14}\s+\S(?:\s+(?:\d{1,8}(?::\d{1,8}){5}|\.(?::\.){5}))+\s*")
 _SYNC_BASES = np.frombuffer(b"ATCG", dtype=np.uint8)
 _SYNC_FIELDS = 6  # those four, N and deletions
+_NUMBERED = re.compile(r"\.\.\.\d+$")  # as readr numbers both columns of one name
 _MAX_ERROR_SHARE = 0.05  # of reads; beyond it, a third base is an allele and not an error
 
 
@@ -110,9 +111,10 @@ class SnpData(Source):
         self.path = path
         with self._open() as table:
             self._second = table.require("allele2")
-        self.samples = table.names[3 : self._second]
+        self.samples = [_NUMBERED.sub("", name) for name in table.names[3 : self._second]]
         again = table.names[self._second + 1 :][: len(self.samples)]
-        if not self.samples or again != self.samples or len(set(again)) < len(again):
+        alike = len(again) == len(self.samples) and all(map(_repeats_name, again, self.samples))
+        if not self.samples or not alike or len(set(self.samples)) < len(self.samples):
             raise table.error(
                 table.header_line,
                 "the same distinct populations must follow both alleles, in the same order; "
@@ -158,6 +160,12 @@ class SnpData(Source):
             numeric = position.isdecimal() and len(position) < 15
             coordinates.append((locus, int(position)) if numeric else (name, 1))
         return [locus for locus, _ in coordinates], [position for _, position in coordinates]
+
+
+def _repeats_name(again: str, name: str) -> bool:
+    """R and spreadsheets make a repeated name distinct, as in N.1, N_2 or N2."""
+    again, name = again.casefold(), name.casefold()
+    return again.startswith(name) and bool(re.fullmatch(r"\d*|[\W_].*", again[len(name) :]))
 
 
 def _deepest(counts: NDArray[np.int32]) -> tuple[int, ...]:

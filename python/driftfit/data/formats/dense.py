@@ -27,14 +27,15 @@ def content_lines(path: PathLike) -> list[Line]:
 
 
 def check_last_line(path: PathLike, line: Line) -> None:
-    """Refuse, or warn of, a last line of counts that has no end."""
+    """Refuse, or warn of, a last line with no end, unless its decimals show that it is whole."""
     number, text = line
     if truncation.open_line(path) != number:
         return
     *others, last = (len(digits) for digits in re.findall(r"(?<!\S)\d+\.?(\d*)", text) or [""])
-    if len(set(others)) == 1 and others[0] >= _FIXED_DECIMALS and last < others[0]:
+    if len(set(others)) != 1 or others[0] < _FIXED_DECIMALS:
+        truncation.warn_of_open_line(path, number)
+    elif last < others[0]:
         raise truncation.truncated(path, number, "its last number has fewer digits than the rest")
-    truncation.warn_of_open_line(path, number)
 
 
 def parse_numbers(path: PathLike, lines: Iterable[Line]) -> Floats:
@@ -49,14 +50,16 @@ def parse_numbers(path: PathLike, lines: Iterable[Line]) -> Floats:
     return np.concatenate(parts)
 
 
-def parse_counts(path: PathLike, line: Line, cells: int, source: str) -> Floats:
-    """A line of `cells` counts. `source` says where that number comes from."""
+def parse_counts(
+    path: PathLike, line: Line, cells: int, source: str, *, nan: bool = False
+) -> Floats:
+    """A line of `cells` counts, or with `nan` NaNs. `source` says where that number comes from."""
     values = parse_numbers(path, [line])
     if len(values) != cells:
         raise InputError(
             f"{path}, line {line[0]}: has {len(values)} values, not {cells} ({source})"
         )
-    if not np.all((values >= 0) & (values <= MAX_COUNT)):
+    if not np.all(((values >= 0) & (values <= MAX_COUNT)) | (nan & np.isnan(values))):
         raise InputError(
             f"{path}, line {line[0]}: a value is negative, huge or not a number; these must be "
             "counts, not the logarithms that old versions of realSFS wrote"

@@ -132,6 +132,28 @@ class Genotypes:
         path.write_bytes(header.ljust(width, b"\0") + packed.tobytes())
         return path
 
+    def write_pgen(self, path):
+        import pgenlib
+
+        path = Path(path)
+        people = (f"{family}\t{name}" for name, family in self.popmap.items())
+        _write_lines(path.with_suffix(".psam"), ["#FID\tIID", *people])
+        variants = (f"{where}\t{position}\t{name}\tA\tC" for name, where, position in self._snps())
+        _write_lines(path.with_suffix(".pvar"), ["#CHROM\tPOS\tID\tREF\tALT", *variants])
+        with pgenlib.PgenWriter(bytes(path), *self.dosages.T.shape, nonref_flags=False) as writer:
+            writer.append_biallelic_batch(np.ascontiguousarray(self.dosages, dtype=np.int8))
+        return path
+
+    def write_treemix(self, path):
+        names = list(dict.fromkeys(self.populations))
+        members = (np.array(self.populations)[:, None] == names).astype(np.float32)
+        derived = (self.dosages % MISSING) @ members
+        called = 2 * (self.dosages != MISSING) @ members
+        pairs = np.stack([called - derived, derived], axis=2).reshape(len(called), -1)
+        row = " ".join(["%d,%d"] * len(names))
+        np.savetxt(path, pairs, row, header=" ".join(names), comments="")
+        return Path(path)
+
     def _snps(self):
         places = zip(self.chromosomes.tolist(), self.positions.tolist(), strict=True)
         return ((f"rs{index}", *place) for index, place in enumerate(places))

@@ -115,11 +115,15 @@ def genotypes(folder, args):
     ts = msprime.sim_mutations(ts, 1e-7, random_seed=1)
     files = {
         "PLINK .bed": wide.write_plink(folder / "a.bed"),
+        "PLINK 2 .pgen": wide.write_pgen(folder / "a.pgen"),
         "EIGENSTRAT, text": wide.write_eigenstrat(folder / "a.geno"),
         "EIGENSTRAT, packed": wide.write_eigenstrat(folder / "b.geno", "packed"),
         "EIGENSTRAT, transposed": wide.write_eigenstrat(folder / "c.geno", "transposed"),
     }
     calls = {f"{name}, 1,000 samples": partial(driftfit.read_data, p) for name, p in files.items()}
+    calls["TreeMix, gzipped, 10 populations"] = partial(
+        driftfit.read_data, rad.write_treemix(folder / "treemix.gz")
+    )
     calls["tree sequence, 1,000 samples, 10 populations"] = partial(driftfit.read_trees, ts)
     calls["VCF of 40,000 RAD loci, 50 samples, 10 populations"] = rad_vcf
     calls["the same with a BED and a FASTA"] = partial(

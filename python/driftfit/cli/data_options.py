@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """For commands that read a spectrum, from any format."""
     group = parser.add_argument_group("reading the data")
     add = group.add_argument
-    add("--popmap", metavar="FILE", help="sample and population; optionally ploidy and age")
+    add("--popmap", metavar="FILE", help="sample and population; optionally ploidy and years_ago")
     add(
         "--populations",
         type=list_of(str),
@@ -106,6 +106,11 @@ def add_site_arguments(parser: argparse.ArgumentParser) -> None:
         help="chromosomes that a site needs in each population",
     )
     add("--callable", dest="callable_bed", metavar="BED", help="the regions that were surveyed")
+    add(
+        "--no-hashcheck",
+        action="store_true",
+        help="for a packed .geno whose samples or SNPs were renamed, but not moved",
+    )
     add("--exclude-chromosomes", type=list_of(str), metavar="X,Y", help="leave these out")
 
 

@@ -30,6 +30,7 @@ class SiteOptions:
     callable_bed: PathLike | None = None
     exclude_chromosomes: Sequence[str] = ()
     absent_calls: Literal["auto", "reference", "missing"] = "auto"  # see `genotypes.batches`
+    no_hashcheck: bool = False  # for a packed .geno whose samples or SNPs were renamed
     block_size: int | None = None  # base pairs; by default see `blocks.Tally`
 
     def __post_init__(self) -> None:

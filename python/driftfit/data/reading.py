@@ -11,8 +11,9 @@ from driftfit.data import filtering, survey
 from driftfit.data.cells import Cells
 from driftfit.data.detect import SOURCES, Format, detect
 from driftfit.data.floors import Floor
-from driftfit.data.formats import angsd, fastsimcoal, fs, momi, native, table
+from driftfit.data.formats import angsd, bare, fastsimcoal, fs, momi, native, npy, stairway, table
 from driftfit.data.genotypes.build import build_spectrum
+from driftfit.data.genotypes.eigenstrat import Eigenstrat
 from driftfit.data.genotypes.joined import side_by_side
 from driftfit.data.genotypes.sites import Source
 from driftfit.data.genotypes.stream import CountStream
@@ -34,6 +35,7 @@ _READERS = {
     Format.TABLE: table.read,
     Format.MOMI: momi.read,
     Format.NATIVE: native.read,
+    Format.STAIRWAY: stairway.read,
 }
 
 
@@ -45,8 +47,10 @@ def read_data(paths: Paths, **options: Any) -> Spectrum:
     settings = ReadOptions(**options)
     files = _detect_all(paths)
     if files[0][1] in SOURCES:
-        return _from_genotypes(_sources(files), settings)
+        return _from_genotypes(_sources(files, settings), settings)
     parts = [_one_of(path, _read_spectra(path, kind, settings), settings) for path, kind in files]
+    if len(files) > 1 and files[0][1] is Format.FASTSIMCOAL:
+        fastsimcoal.check_parts([path for path, _ in files])
     path, whole = files[0][0], _add(parts)
     min_minor = settings.min_minor
     if min_minor is None:
@@ -103,7 +107,7 @@ def stream_counts(
     if not (options.get("ancestral_fasta") or options.get("outgroup")):
         options.setdefault("polarize", "none")
     settings = SiteOptions(popmap=read_popmap(dates, dated=True), **options)
-    sources = _sources(_detect_all(paths))
+    sources = _sources(_detect_all(paths), settings)
     return CountStream(sources, settings, populations=populations, progress=progress)
 
 
@@ -124,10 +128,14 @@ def _detect_all(paths: Paths) -> list[tuple[PathLike, Format]]:
     return files
 
 
-def _sources(files: list[tuple[PathLike, Format]]) -> Sequence[Source]:
+def _sources(files: list[tuple[PathLike, Format]], options: SiteOptions) -> Sequence[Source]:
     if files[0][1] not in SOURCES:
         raise InputError(f"{files[0][0]}: is not VCF, BCF, PLINK, EIGENSTRAT or sync")
     sources = [SOURCES[kind](path) for path, kind in files]
+    for source in sources if options.no_hashcheck else ():
+        if not isinstance(source, Eigenstrat):
+            raise InputError(f"{source.path}: is not a .geno, so --no-hashcheck does not apply")
+        source.hashcheck = False
     return side_by_side(sources) if files[0][1] in (Format.VCF, Format.BCF) else sources
 
 
@@ -135,15 +143,17 @@ def _read_spectra(path: PathLike, kind: Format, options: ReadOptions) -> list[Sp
     if kind in SOURCES:
         raise InputError(f"{path}: holds genotypes, not spectra")
     # A row of whole numbers looks like the header of an old .fs file.
-    bare_rows = kind is Format.ANGSD or (kind is Format.FS and bool(options.sizes))
+    if kind is Format.FS and options.sizes:
+        kind = Format.ANGSD
     with naming(path):
-        if bare_rows:
-            spectra = angsd.read(path, options.sizes)
+        if kind is Format.ANGSD:
+            spectra = angsd.read(path, options)
+        elif kind is Format.FASTSIMCOAL:
+            spectra = fastsimcoal.read(path)
         else:
-            spectra = (
-                fastsimcoal.read(path) if kind is Format.FASTSIMCOAL else [_READERS[kind](path)]
-            )
-    if unused := options.site_flags_given() + ["--sizes"] * bool(options.sizes and not bare_rows):
+            spectra = [npy.read(path, options) if kind is Format.NPY else _READERS[kind](path)]
+    sizes_unused = bool(options.sizes) and kind not in (Format.ANGSD, Format.NPY)
+    if unused := options.site_flags_given() + ["--sizes"] * sizes_unused:
         raise InputError(f"{path}: is a spectrum, so these do not apply: {listed(unused)}")
     return spectra
 
@@ -226,6 +236,12 @@ def _choose(path: PathLike, spectrum: Spectrum, options: ReadOptions) -> Spectru
     """Apply to a ready-made spectrum the options that genotypes meet as they are read."""
     if (length := options.sequence_length) is not None:
         total = float(spectrum.counts.sum())
+        if length == "total" and (share := bare.snp_share(spectrum)) >= bare.MAX_SNP_SHARE:
+            raise InputError(
+                f"{path}: {'most' if share > 0.5 else 'too many'} of its {total:,.0f} sites are "
+                f"SNPs ({share:.0%}), so it lacks the invariant sites, and their total is not the "
+                "sequence length: give --sequence-length the number of sites surveyed"
+            )
         usable = total if isinstance(length, str) else spectrum.usable_length(length)
         spectrum = spectrum.replace(sequence_length=usable)
     names = options.populations

@@ -1,4 +1,4 @@
-"""Build a spectrum from genotypes: VCF, BCF, PLINK, EIGENSTRAT or a tree sequence.
+"""Build a spectrum from genotypes: VCF, BCF, PLINK, EIGENSTRAT, TreeMix or a tree sequence.
 
 Prints a ledger of the sites kept and dropped. An .npz output keeps everything, missing calls and
 genomic blocks included. The other formats need fixed sample sizes: unless --project gives them,

@@ -5,8 +5,10 @@ the populations on the rest of it.
 """
 
 import math
+import os
 import re
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
@@ -58,6 +60,34 @@ def read(path: PathLike) -> list[Spectrum]:
             )
         spectra.append(spectrum.fold() if minor else notes.infer_folding(path, spectrum))
     return spectra
+
+
+def check_parts(paths: Sequence[PathLike]) -> None:
+    """Refuse to add up files that are views of the same sites, and not parts of a genome."""
+    first = _populations(paths[0])
+    stems: dict[str, PathLike] = {}
+    for path in paths:
+        if (found := _populations(path)) != first:
+            raise InputError(
+                f"{paths[0]} holds {first}, but {path} holds {found}: spectra of different "
+                "populations or pairs cannot be added up; give one of them, or the joint "
+                "spectrum of all (_DSFS.obs or _MSFS.obs)"
+            )
+        other = stems.setdefault(_ENDING.sub("", os.fspath(path)), path)
+        if other != path:
+            raise InputError(f"{other} and {path} are two spectra of the same sites; give one")
+
+
+def _populations(path: PathLike) -> str:
+    """In words: by the names that driftfit wrote, the file's name, or its labels."""
+    (_, title), (_, header), (_, row), *_ = content_lines(path)
+    if names := re.findall(r'"([^"]+)"', title):
+        return " and ".join(sorted(names))
+    if ending := _ENDING.search(Path(path).name):
+        numbers = [number for number in ending.groups()[2:] if number]
+    else:
+        numbers = re.findall(r"(?m)^d(\d+)_", f"{row}\n{header}")
+    return " and ".join(f"pop{number}" for number in numbers) or "all populations"
 
 
 def _arrays(path: PathLike, header: Line, lines: list[Line], observations: int) -> list[Floats]:

@@ -25,6 +25,7 @@ WRITERS = {
     "bcf": lambda g, folder: recode(g.write_vcf(folder / "x.vcf", depths=True), folder / "x.bcf"),
     "bed": lambda g, folder: g.write_plink(folder / "x.bed"),
     "ped": lambda g, folder: g.write_plink(folder / "x.ped"),
+    "pgen": lambda g, folder: g.write_pgen(folder / "x.pgen"),
     "geno": lambda g, folder: g.write_eigenstrat(folder / "x.geno"),
     "packed": lambda g, folder: g.write_eigenstrat(folder / "x.geno", "packed"),
     "transposed": lambda g, folder: g.write_eigenstrat(folder / "x.geno", "transposed"),
@@ -110,10 +111,11 @@ def test_pseudo_haploids_are_found(tmp_path):
         assert read_vcf(genotypes.write_vcf(tmp_path / "x.vcf"), genotypes.popmap).sizes == (6, 4)
 
 
-@pytest.mark.parametrize("kind", ["bed", "ped", "geno", "packed", "transposed"])
+@pytest.mark.parametrize("kind", ["bed", "ped", "pgen", "geno", "packed", "transposed"])
 def test_a_truncated_matrix_or_snp_file_is_refused(kind, tmp_path):
     path = WRITERS[kind](Genotypes.random(40, 9, 2), tmp_path)
-    snps = next(file for file in tmp_path.iterdir() if file.suffix in (".bim", ".map", ".snp"))
+    suffixes = (".bim", ".map", ".pvar", ".snp")
+    snps = next(file for file in tmp_path.iterdir() if file.suffix in suffixes)
     for file in (path, snps):
         whole = file.read_bytes()
         for cut in np.random.default_rng(0).integers(len(whole) - 20, size=15):
@@ -171,6 +173,12 @@ def test_trees_match_their_genotypes(model, gaps, table_of, monkeypatch):
             expected[(*((p > 0).sum() for p in parts), *((p >= 0).sum() for p in parts))] += 1
     found = table_of(read_trees(ts))
     assert {c: n for c, n in found.items() if 0 < c[0] + c[1] < c[2] + c[3]} == expected
+
+
+@pytest.mark.parametrize("kept", [[[0, 2e4]], [[16e3, 2e4]], [[1e3, 3e3], [9e3, 12e3]]])
+def test_the_length_of_trees_leaves_out_what_has_none(kept):
+    ts = simulate({0: 4}, discrete=False).keep_intervals(kept)
+    assert read_trees(ts).sequence_length == pytest.approx(np.diff(kept).sum())
 
 
 def test_ten_populations_and_ancient_samples(tmp_path, assert_same):
@@ -314,3 +322,16 @@ def test_snp_data(save, table_of):
     with pytest.raises(InputError, match="line 2: the same distinct populations"):
         read_data(save("x.txt", header.replace("Allele2 A B", "Allele2 B A") + rows))
     assert not is_genotype_file(save("x.tsv", "pos allele1 allele2 generation n derived\n"))
+
+
+@pytest.mark.parametrize(
+    ("first", "again"),
+    [("N S", "N.1 S.1"), ("N S", "N_2 S_2"), ("N S", "n2 s2"), ("N...4 S...5", "N...7 S...8")],
+)
+def test_snp_data_whose_header_was_made_distinct(first, again, save, table_of):
+    rows = "-A- -A- A 7 8 G 1 0 un 10\n-C- -C- C 4 2 T 4 6 un 300\n"
+    spectrum = read_data(save("x", f"in out Allele1 {first} Allele2 {again} Gene Position\n{rows}"))
+    assert spectrum.populations == ("N", "S")
+    assert table_of(spectrum) == {(1, 0, 8, 8): 1, (4, 6, 8, 8): 1}
+    with pytest.raises(InputError, match="in the same order"):
+        read_data(save("x", f"in out Allele1 N S Allele2 S.1 N.1 Gene Position\n{rows}"))

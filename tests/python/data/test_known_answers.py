@@ -99,3 +99,20 @@ def test_one_table_in_five_encodings(suffix, formats, save):
     copies = np.vstack([c.derived for c in stream_counts(folder / f"example.{suffix}", dates)])
     digits = np.array([*map(list, (folder / "example.eigenstratgeno").read_text().split())], int)
     assert np.all(np.all(copies == digits, axis=1) | np.all(copies == 2 - digits, axis=1))
+
+
+def test_treemix(test_data):
+    with pytest.warns(UserWarning, match="pseudo-haploid: Malta$"):
+        spectrum = read_data(test_data / "search/arctic_12pop/ArcticData.txt.gz")
+    assert spectrum.sizes == (2, 4, 2, 4, 2, 4, 4, 1, 2, 2, 2, 2)
+    assert (spectrum.ledger.kept, spectrum.folded, spectrum.blocks.shape[0]) == (251_541, True, 62)
+
+
+@pytest.mark.filterwarnings("ignore:.*chosen for an array")
+def test_convertf_keeps_its_reference_in_a_bed(formats, assert_same):
+    popmap = {f"SAMPLE{i}": "AABBB"[i] for i in range(5)}
+    packed, bed = (
+        read_data(formats / f"eigenstrat_plink/example.{suffix}", popmap=popmap, polarize="ref")
+        for suffix in ("packedancestrymapgeno", "bed")
+    )
+    assert_same(packed, bed)

@@ -1,0 +1,87 @@
+"""Placeholders are no positions: not for dropping repeats, for blocks, or for a haploid's draw."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+from bench._genotypes import Genotypes
+from driftfit import read_data
+from driftfit.data import stream_counts
+from driftfit.data.genotypes import sites
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*chosen for an array")
+
+IN_TAGS = np.sort(np.random.default_rng(0).integers(1, 90, 120))
+WRITERS = {"vcf": "vcf", "bed": "plink", "ped": "plink", "pgen": "pgen", "geno": "eigenstrat"}
+
+
+def genotypes_at(chromosome, positions, seed=0):
+    genotypes = Genotypes.random(120, 6, 2, seed=seed)
+    genotypes.dosages[:, 0] = 1
+    return dataclasses.replace(
+        genotypes, chromosomes=np.full(120, chromosome), positions=np.resize(positions, 120)
+    )
+
+
+def write(genotypes, path):
+    return getattr(genotypes, f"write_{WRITERS[path.suffix[1:]]}")(path)
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+@pytest.mark.parametrize(
+    ("chromosome", "positions"),
+    [
+        *((name, IN_TAGS) for name in ("0", "un", "chrUn", "NA")),
+        ("0", IN_TAGS[::-1]),
+        ("un", np.arange(1, 121)),
+        *(("1", position) for position in (0, 1, 999_999_999)),
+    ],
+)
+def test_every_snp_counts_and_blocks_follow_the_order(
+    chromosome, positions, suffix, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sites, "_CHUNK_BYTES", 256 * 58)
+    genotypes = genotypes_at(chromosome, positions)
+    spectrum = read_data(write(genotypes, tmp_path / f"x.{suffix}"), popmap=genotypes.popmap)
+    assert spectrum.segregating_sites == 120
+    assert spectrum.blocks.sum(axis=1).tolist() == [4] * 30
+    assert "Blocks: 30, of up to 4 SNPs with no position." in spectrum.ledger.notes
+
+
+def test_tags_on_a_made_up_chromosome_show_by_their_references(tmp_path):
+    genotypes = genotypes_at("1", IN_TAGS)
+    path = write(genotypes, tmp_path / "x.vcf")
+    lines = path.read_text().splitlines(keepends=True)
+    lines[::2] = (line.replace("\tA\tC\t", "\tG\tT\t") for line in lines[::2])
+    path.write_text("".join(lines))
+    assert read_data(path, popmap=genotypes.popmap, fold=True).segregating_sites == 120
+
+
+@pytest.mark.parametrize("chromosome", ["0", "chrUn"])
+def test_a_real_contig_may_have_such_a_name(chromosome, tmp_path, assert_same):
+    positions = np.sort([*range(1, 118_000, 1000), 5001, 9001])
+    real, named = (genotypes_at(name, positions) for name in ("1", chromosome))
+    expected = read_data(write(real, tmp_path / "x.vcf"), popmap=real.popmap)
+    assert expected.segregating_sites == 118
+    assert_same(read_data(write(named, tmp_path / "x.vcf"), popmap=real.popmap), expected)
+
+
+def test_unplaced_files_are_not_taken_for_copies(tmp_path):
+    paths = [write(genotypes_at("0", 0, seed), tmp_path / f"{seed}.bed") for seed in (1, 2)]
+    assert read_data(paths, block_size=100).blocks.sum(axis=1).tolist() == [100, 100, 40]
+
+
+def test_a_scan_keeps_the_labels(tmp_path, save):
+    path = write(genotypes_at("un", IN_TAGS), tmp_path / "x.vcf")
+    chunks = stream_counts(path, save("dates", "sample generation\ns0 0\ns1 5\n"))
+    assert [label for c in chunks for label in c.labels()] == [f"un:{n}" for n in IN_TAGS]
+
+
+@pytest.mark.parametrize("suffix", ["bed", "pgen", "geno"])
+def test_a_haploid_draws_anew_at_each_snp(suffix, tmp_path, save):
+    genotypes = genotypes_at("0", 0)
+    genotypes.dosages[:, 1] = 0
+    popmap = save("popmap", "sample pop ploidy\ns0 P 1\ns1 P 1\n")
+    spectrum = read_data(write(genotypes, tmp_path / f"x.{suffix}"), popmap=popmap)
+    assert spectrum.segregating_sites == pytest.approx(60, abs=4 * 5.5)

@@ -102,13 +102,15 @@ def test_a_bim_may_lack_the_genetic_position(tmp_path, assert_same):
 def test_a_pgen_is_read_as_the_vcf_that_it_was_made_from(ploidy, save, tmp_path, assert_same):
     rng = np.random.default_rng(0)
     alts = rng.choice(["C", "C,G", "C,G,T", "T,*", "AT", "."], 300)
+    refs = np.full(300, "A", dtype=object)
+    refs[::7], alts[::7] = "ACG", np.resize(["ACT", "TCC", "AGG,A", "A", "GCC,*"], 43)
     counts = [alt.count(",") + 1 + (alt != ".") for alt in alts]
     calls = np.array([rng.choice(rng.integers(n, size=3), (6, 2)) for n in counts], np.int32)
     calls[rng.random((300, 6)) < 0.1] = -9
     filters = rng.choice(["PASS", ".", "q10"], 300)
     infos = rng.choice(["AA=A", "DP=3;AA=c|||", "AA=G;DP=1", "AA=A", "XAA=C", "AA=."], 300)
     rows = [
-        f"1\t{10 * row + 1}\t.\tA\t{alts[row]}\t.\t{filters[row]}\t{infos[row]}"
+        f"1\t{10 * row + 1}\t.\t{refs[row]}\t{alts[row]}\t.\t{filters[row]}\t{infos[row]}"
         for row in range(300)
     ]
     header = "##fileformat=VCFv4.2\n" + "##contig=<ID=x>\n" * 1500

@@ -24,7 +24,8 @@ from driftfit.data.genotypes.matrices import (
     draw_keys,
     first_row,
 )
-from driftfit.data.genotypes.sites import SLOTS, UNKNOWN, Fate, Layout, Letters, Sites, Source
+from driftfit.data.genotypes.sites import SLOTS, Fate, Layout, Sites, Source
+from driftfit.data.genotypes.vcf import scan_records
 from driftfit.data.popmap import Group, Member, Popmap
 from driftfit.data.tables import Rows, open_table
 from driftfit.errors import InputError
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
 SUFFIX = ".pgen"
 MAGICS = [plink.MAGIC + bytes([mode]) for mode in (0x02, 0x03, 0x04, 0x10, 0x11)]
 
+Slots = NDArray[np.int8]  # rows x alleles: the slot of each, or -1 if it has no base there
+
 _FROM_INT8 = np.minimum(BYTES, MISSING)  # the library's -9 is missing
 _VCF_NAMES = {
     "chromosome": "chrom",
@@ -44,9 +47,10 @@ _VCF_NAMES = {
     "allele 1": "alt",
     "allele 2": "ref",
 }
-_NO_ALLELE = (".", "0", "<NON_REF>", "<*>")
+_PLINK_ALLELES = {"0": ".", "B": "9"}  # as a VCF may have them: none, and an array's second
+_NO_ALLELE = (".", "<NON_REF>", "<*>")
 _NO_POPULATION = ("NA", "NONE", "")
-_ANCESTRAL = re.compile(r"(?:^|;)AA(?:_ensembl|_chimp)?=([^;|]*)")
+_ANCESTRAL = re.compile(r"(?:^|;)(AA(?:_ensembl|_chimp)?=[^;|\s]*)")
 
 
 class Pgen(Source):
@@ -68,23 +72,26 @@ class Pgen(Source):
         step, done = layout.chunk_records(len(self.samples)), 0
         with self._reader() as reader:
             for rows in self._variant_rows():
-                variants, slots = _variants(rows)
-                for start in range(0, len(rows), step):
-                    sites = variants[start : start + step]
-                    counts = self._count(reader, counter, sites, slots[start : start + step], done)
-                    done += len(sites)
-                    fates = np.where(counts[:, :, SLOTS].any(axis=1), Fate.NOT_SNP, sites.fates)
+                every, slots = _variants(rows)
+                variants = done + np.cumsum(every.spans > 0) - 1
+                done += len(rows)
+                for start in range(0, len(every), step):
+                    part = slice(start, start + step)
+                    sites = every[part]
+                    counts = self._count(reader, counter, sites, slots[part], variants[part])
+                    unlisted = (sites.fates == Fate.INVARIANT) & counts[:, :, 0].any(axis=1)
                     yield dataclasses.replace(
                         sites,
-                        counts=counts[:, :, :SLOTS],
-                        fates=fates.astype(np.uint8),
+                        counts=counts[:, :, 1:],
+                        fates=np.where(unlisted, Fate.NOT_SNP, sites.fates).astype(np.uint8),
                         sizes=tuple(counter.group_sizes()),
                     )
 
     def _count(
-        self, reader: Any, counter: "CallCounter", sites: Sites, slots: Bytes, first: int
+        self, reader: Any, counter: "CallCounter", sites: Sites, slots: Slots, variants: Integers
     ) -> NDArray[np.int32]:
-        """Records x groups x slots, with one more slot for the alleles that are no SNP."""
+        """Rows x groups x slots, with one more slot in front for the alleles that have no base."""
+        first = int(variants[0])
         keys = draw_keys(sites, first)
 
         def count(dosages: NDArray[Any], keys: Integers) -> NDArray[np.int32]:
@@ -92,17 +99,19 @@ class Pgen(Source):
             return found.reshape(len(keys), -1, 2)
 
         dosages = np.empty((len(sites), len(self.samples)), dtype=np.int8)
-        reader.read_range(first, first + len(sites), dosages)
-        counts = np.pad(count(dosages, keys), [(0, 0), (0, 0), (0, SLOTS - 1)])
-        rows = np.flatnonzero(self._allele_counts[first : first + len(sites)] > 2)
+        reader.read_list(variants.astype(np.uint32), dosages)
+        pairs = count(dosages, keys)
+        counts = np.pad(pairs * [1, 0], [(0, 0), (0, 0), (1, SLOTS - 2)]).astype(np.int32)
+        counts[np.arange(len(sites)), :, slots[:, 1] + 1] += pairs[:, :, 1]
+        rows = np.flatnonzero(self._allele_counts[variants] > 2)
         if len(rows):
             alleles = np.empty((len(rows), 2 * len(self.samples)), dtype=np.int32)
-            reader.read_alleles_list((first + rows).astype(np.uint32), alleles)
+            reader.read_alleles_list(variants[rows].astype(np.uint32), alleles)
             carried = np.take_along_axis(slots[rows], np.maximum(alleles, 0), axis=1)
             missing = np.uint8(MISSING) * (alleles[:, ::2] < 0)
             # Counting the copies from each slot upwards lets a haploid draw one allele of any two.
             upwards = []
-            for slot in range(SLOTS + 1):
+            for slot in range(-1, SLOTS):
                 copies = (carried >= slot).view(np.uint8)
                 upwards.append(
                     count(copies[:, ::2] + copies[:, 1::2] | missing, keys[rows])[..., 1]
@@ -157,52 +166,55 @@ class Pgen(Source):
                 truncation.warn_of_open_line(table.path, table.open_line)
 
 
-def _variants(rows: Rows) -> tuple[Sites, Bytes]:
-    """The records, with no counts yet, and the slot of each of their alleles."""
+def _variants(rows: Rows) -> tuple[Sites, Slots]:
+    """A row for each SNP in these variants, with no counts yet; and the slots of its alleles."""
     table = rows.table
-    pairs = list(zip(*(rows.text(table.require(key)) for key in ("ref", "alt")), strict=True))
-    codes = {pair: code for code, pair in enumerate(set(pairs))}
-    kinds = np.fromiter(map(codes.__getitem__, pairs), np.intp, len(pairs))
-    letters, slots, fates = zip(*(_slots(*pair) for pair in codes), strict=True)
-    width = max(map(len, slots))
-    positions = rows.integers(table.require("pos"), minimum=None)
+    tags = [""] * len(rows)
+    if (column := table.find("info")) is not None:
+        tags = [tag[1] if tag else "" for tag in map(_ANCESTRAL.search, rows.text(column))]
+    written = list(
+        zip(*(rows.text(table.require(key)) for key in ("ref", "alt")), tags, strict=True)
+    )
+    codes = {alleles: code for code, alleles in enumerate(dict.fromkeys(written))}
+    kinds = np.fromiter(map(codes.__getitem__, written), np.intp, len(written))
+    snps, slots = _as_in_a_vcf(list(codes))
+    starts = np.flatnonzero(snps.spans > 0)
+    widths = np.diff(starts, append=len(snps))[kinds]
+    variant = np.repeat(np.arange(len(rows)), widths)
+    taken = np.arange(len(variant)) + (starts[kinds] - np.cumsum(widths) + widths)[variant]
+    sites = snps[taken]
+
+    positions = rows.integers(table.require("pos"), minimum=None)[variant]
     fields: dict[str, Any] = {}
     if (column := table.find("id")) is not None:
-        fields["names"] = np.array(rows.text(column), dtype=object)
+        names = np.array(rows.text(column), dtype=object)[variant]
+        fields["names"] = np.where(sites.spans > 0, names, ".")
     if (column := table.find("filter")) is not None:
-        fields["filtered"] = (rows.columns[column] != "PASS") & (rows.columns[column] != ".")
-    if (column := table.find("info")) is not None:
-        fields["ancestral"] = _ancestral(rows.text(column))
-    sites = Sites.of(
-        rows.text(table.require("chrom")),
-        np.maximum(positions, 0),
-        alleles=np.array(letters, dtype=f"S{SLOTS}").view(np.uint8).reshape(-1, SLOTS)[kinds],
-        counts=np.empty((len(rows), 0, 0), dtype=np.int32),
-        fates=np.where(positions < 0, Fate.OUTSIDE, np.array(fates)[kinds]).astype(np.uint8),
-        sizes=(),
+        filters = rows.columns[column][variant]
+        fields["filtered"] = (filters != "PASS") & (filters != ".")
+    return dataclasses.replace(
+        sites,
+        chromosomes=np.array(rows.text(table.require("chrom")), dtype=object)[variant],
+        positions=np.maximum(positions, 0) + sites.offsets,
+        fates=np.where(positions < 0, Fate.OUTSIDE, sites.fates).astype(np.uint8),
         progress=table.progress,
         **fields,
-    )
-    return sites, np.array([row + [0] * (width - len(row)) for row in slots], np.uint8)[kinds]
+    ), slots[taken]
 
 
-def _slots(reference: str, alternatives: str) -> tuple[bytes, list[int], Fate]:
-    """The letters in the slots, each allele's slot (`SLOTS` if it is no SNP), and the fate."""
-    reference, others = reference.upper(), alternatives.upper().split(",")
-    letters, slots = reference[:1], [0]
-    for allele in others:
-        is_snp = allele[1:] == reference[1:] and allele[:1] in set("ACGT1234B")
-        if is_snp and allele[0] not in letters and len(letters) < SLOTS:
-            letters += allele[0]
-        slots.append(letters.index(allele[0]) if is_snp and allele[0] in letters else SLOTS)
-    fate = Fate.INVARIANT if set(others) <= set(_NO_ALLELE) else Fate.NOT_SNP
-    return letters.encode("ascii", "replace"), slots, Fate.KEPT if len(letters) > 1 else fate
-
-
-def _ancestral(infos: list[str]) -> Letters:
-    tags = [tag[1] if tag else None for tag in map(_ANCESTRAL.search, infos)]
-    letters = {None: 0} | {base: ord(base) for base in "ACGTacgt"}
-    return np.array([letters.get(tag, UNKNOWN) for tag in tags], dtype=np.uint8)
+def _as_in_a_vcf(written: list[tuple[str, str, str]]) -> tuple[Sites, Slots]:
+    """The rows of each REF, ALT and ancestral tag, from a record with a sample for each allele."""
+    width = 2 + max(alts.count(",") for _, alts, _ in written)
+    lines = []
+    for ref, alts, tag in written:
+        ref, alts = (_PLINK_ALLELES.get(allele, allele) or "." for allele in (ref, alts))
+        calls = [*map(str, range(2 + alts.count(",")))] if alts not in _NO_ALLELE else ["0"]
+        calls += "." * (width - len(calls))
+        lines.append("\t".join([".", "1", ".", ref, alts, ".", ".", tag, "GT", *calls]) + "\n")
+    sites = scan_records("".join(lines), width)
+    slots = np.where(sites.counts.any(axis=2), sites.counts.argmax(axis=2), -1).astype(np.int8)
+    letters = np.where(sites.alleles == ord(_PLINK_ALLELES["B"]), np.uint8(ord("B")), sites.alleles)
+    return dataclasses.replace(sites, alleles=letters, counts=sites.counts[:, :0]), slots
 
 
 def _read_samples(path: Path) -> tuple[list[str], Popmap | None]:

@@ -118,6 +118,15 @@ class Bcf(Vcf):
         raise InputError(f"{self.path}: is truncated: it ends in the middle of a record")
 
 
+def scan_records(text: str, samples: int) -> Sites:
+    """Whole lines with no header. Each sample is a group."""
+    from driftfit._data import VcfScanner
+
+    layout = Layout(np.arange(samples), np.zeros(samples, dtype=bool), samples)
+    scanner = VcfScanner(layout.counter([""] * samples), _options(layout), 1)
+    return _sites(scanner.scan(text.encode()), scanner, 1.0, named=False)
+
+
 def _contigs(header: list[str]) -> dict[str, int]:
     found = [_DEFINITION.match(line) for line in header if line.startswith("##contig")]
     return {f[2]: int(n[1]) if (n := _LENGTH.search(f.string)) else 0 for f in found if f}

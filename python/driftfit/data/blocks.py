@@ -49,6 +49,7 @@ class Tally:
         self._fixed = block_size is not None
         self._window = block_size or _WINDOW
         self._unplaced_in_window = block_size or _UNPLACED_IN_WINDOW
+        self._spacing = self._window // self._unplaced_in_window
         self._first_window: dict[str, int] = {}  # of each contig
         self._extents: dict[str, tuple[int, int]] = {}  # its first and last positions
         self._windows = 0
@@ -56,7 +57,7 @@ class Tally:
         self._parts: list[_Part] = []  # the first has no repeats
         self._waiting = 0
         self._unplaced: dict[str, int] = {}  # SNPs so far, on each contig that has some
-        self._placed = False
+        self._placed = 0  # records
 
     def add(
         self,
@@ -67,9 +68,9 @@ class Tally:
         counts: Floats | None = None,
         sites: Floats | None = None,
     ) -> None:
-        windows = np.maximum(positions - 1, 0) // self._window
+        positions = self._placed_by_order(chromosomes, positions)
+        windows = (positions - 1) // self._window
         names, lengths = runs(chromosomes)
-        self._place_by_order(windows, chromosomes, np.flatnonzero(positions == 0))
         lasts = np.maximum.reduceat(windows, np.cumsum(lengths) - lengths).tolist()
         firsts = []
         for name, last in zip(names, lasts, strict=True):
@@ -89,7 +90,7 @@ class Tally:
     def describe(self) -> str:
         self._merge(last=True)
         count = 1 + np.count_nonzero(np.diff(self._parts[0].blocks))
-        spans = [f"{self._window << self._doublings:,} base pairs"] * self._placed
+        spans = [f"{self._window << self._doublings:,} base pairs"] * bool(self._placed)
         if self._unplaced:
             spans.append(f"{self._unplaced_in_window << self._doublings:,} SNPs with no position")
         return f"Blocks: {count:,}, of up to {' or '.join(spans)}."
@@ -130,9 +131,11 @@ class Tally:
             found = survey.estimate(cells, totals, least=least)
         else:
             lengths = self._block_lengths(used, overlap)
-            if not lengths.all():  # SNPs with no positions
+            if not lengths.all():
                 lengths = survey.block_sites(cells, blocks, np.ones(len(used)))
-            elif not overlap and (surveyed or 0) < _WHOLLY_SURVEYED * lengths.sum():
+            elif self._unplaced or not (
+                overlap or (surveyed or 0) >= _WHOLLY_SURVEYED * lengths.sum()
+            ):
                 lengths = survey.block_sites(cells, blocks, lengths)
             found = survey.estimate(cells, totals, blocks, lengths, least)
         found = replace(found, kept=kept)
@@ -168,19 +171,28 @@ class Tally:
         else:
             starts = np.maximum(starts, (firsts // _WINDOW * _WINDOW)[contig])
             lengths = np.minimum(ends, ((lasts // _WINDOW + 1) * _WINDOW)[contig]) - starts
+        unplaced = np.array([self._unplaced.get(name, 0) for name in self._extents])
+        made_up = (lasts < unplaced * self._spacing)[contig]
+        if made_up.any() and self._placed:  # each such SNP stands for as many sites as the others
+            per_snp = lengths[~made_up].sum() / self._placed
+            lengths = np.where(made_up, lengths * per_snp / self._spacing, lengths)
         return np.bincount(block, np.maximum(lengths, 0), len(used)).astype(float)
 
-    def _place_by_order(
-        self, windows: Integers, chromosomes: NDArray[np.object_], rows: Integers
-    ) -> None:
-        self._placed |= len(rows) < len(windows)
+    def _placed_by_order(self, chromosomes: Names, positions: Integers) -> Integers:
+        """The positions, with evenly spaced ones for SNPs that have none."""
+        rows = np.flatnonzero(positions <= 0)
+        self._placed += len(positions) - len(rows)
+        if not len(rows):
+            return positions
         names, lengths = runs(chromosomes[rows])
         earlier = []
         for name, length in zip(names, lengths.tolist(), strict=True):
             earlier.append(self._unplaced.get(name, 0))
             self._unplaced[name] = earlier[-1] + length
         order = np.arange(len(rows)) + np.repeat(earlier - np.cumsum(lengths) + lengths, lengths)
-        windows[rows] = order // self._unplaced_in_window
+        positions = positions.copy()
+        positions[rows] = 1 + order * self._spacing
+        return positions
 
     def _merge(self, *, last: bool = False) -> None:
         blocks, cells, *weights = (np.concatenate(p, -1) for p in zip(*self._parts, strict=True))

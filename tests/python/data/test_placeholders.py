@@ -85,3 +85,15 @@ def test_a_haploid_draws_anew_at_each_snp(suffix, tmp_path, save):
     popmap = save("popmap", "sample pop ploidy\ns0 P 1\ns1 P 1\n")
     spectrum = read_data(write(genotypes, tmp_path / f"x.{suffix}"), popmap=popmap)
     assert spectrum.segregating_sites == pytest.approx(60, abs=4 * 5.5)
+
+
+@pytest.mark.parametrize("unplaced", [0.01, 0.5, 1])
+def test_blocks_of_unplaced_snps_have_their_share_of_the_length(unplaced, split, read):
+    genotypes = split.genotypes()
+    lost = np.arange(len(genotypes.positions)) >= (1 - unplaced) * len(genotypes.positions)
+    chromosomes, positions = np.where(lost, "0", "1"), genotypes.positions * ~lost
+    genotypes = dataclasses.replace(genotypes, chromosomes=chromosomes, positions=positions)
+    spectrum = read(genotypes, sequence_length=split.length)
+    snps = spectrum.blocks.sum(axis=1)
+    expected = spectrum.survey.block_shares() * snps.sum()
+    assert np.mean((snps - expected) ** 2 / expected) < 2

@@ -50,7 +50,7 @@ void bind_model(py::module_& module) {
            }),
            "end_time"_a, "start_size"_a, "end_size"_a, "linear"_a);
   py::class_<Sample>(module, "Sample")
-      .def(py::init<int, std::optional<Quantity>>(), "deme"_a, "time"_a);
+      .def(py::init<int, std::optional<Quantity>, Quantity>(), "deme"_a, "time"_a, "inbreeding"_a);
   py::class_<Cells>(module, "Cells")
       .def(py::init([](const Integers& derived, const Integers& sizes) {
              return Cells{vector_of(sizes), vector_of(derived)};
@@ -112,18 +112,35 @@ void bind_likelihood(py::module_& module) {
       .def_property_readonly("scores", [](const Evaluation& self) {
         return from_columns(self.scores, self.total_score.size(), self.probabilities.size());
       });
+  py::class_<Genotyping>(module, "Genotyping")
+      .def(py::init<Genotyping::Chances, Genotyping::Chances, std::vector<std::vector<double>>>(),
+           "calls"_a, "weak"_a, "pairs"_a);
+  py::class_<Observations>(module, "Observations")
+      .def(py::init([](const Cells& cells, const Floats& counts, const Cells& masked, bool folded,
+                       const Quantity& misidentification, std::optional<double> mutations,
+                       const std::vector<Genotyping>& genotyping, int sure_copies,
+                       const std::vector<int>& ascertained_in) {
+             return Observations{cells,      vector_of(counts), masked,
+                                 folded,     misidentification, mutations,
+                                 genotyping, sure_copies,       ascertained_in};
+           }),
+           "cells"_a, "counts"_a, "masked"_a, "folded"_a, "misidentification"_a,
+           "mutations_per_generation"_a, "genotyping"_a, "sure_copies"_a, "ascertained_in"_a);
+  module.def("observed_lengths",
+             [](const Demography& demography, const std::vector<Sample>& samples,
+                const Observations& observations, const std::vector<double>& parameters,
+                const Options& options) {
+               return array_of(without_gil([&] {
+                 return observed_lengths(demography, samples, observations, parameters, options);
+               }));
+             });
   py::class_<Likelihood>(module, "Likelihood")
       .def(py::init([](const Demography& demography, const std::vector<Sample>& samples,
-                       const Cells& cells, const Floats& counts, const Cells& masked, bool folded,
-                       const Quantity& misidentification, std::optional<double> mutations,
-                       const Options& options) {
-             Observations observations{cells,  vector_of(counts), masked,
-                                       folded, misidentification, mutations};
+                       const Observations& observations, const Options& options) {
              return without_gil(
-                 [&] { return Likelihood(demography, samples, std::move(observations), options); });
+                 [&] { return Likelihood(demography, samples, observations, options); });
            }),
-           "demography"_a, "samples"_a, "cells"_a, "counts"_a, "masked"_a, "folded"_a,
-           "misidentification"_a, "mutations_per_generation"_a, "options"_a)
+           "demography"_a, "samples"_a, "observations"_a, "options"_a)
       .def("with_counts", [](const Likelihood& self,
                              const Floats& counts) { return self.with_counts(vector_of(counts)); })
       .def("with_model", &Likelihood::with_model)

@@ -44,7 +44,8 @@ void add_spectrum(const Execution& execution, Examples& results) {
   Rows positions;
   const auto spectrum =
       neutral_spectrum(model, {{0}, {1}, {2}, {3}},
-                       std::make_shared<TrueCells>(cells, 4, positions), {.execution = execution});
+                       std::make_shared<TrueCells>(cells, std::vector<Emission>(4), positions),
+                       {.execution = execution});
   const auto solution = spectrum->solve(std::array{3e-5}, {1e-11, 1e-11}, true);
   results.emplace_back("spectrum", solution->values());
   results.emplace_back("gradient", solution->gradient(solution->values()));

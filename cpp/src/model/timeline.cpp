@@ -75,7 +75,7 @@ class Sweep {
     const int i = mark.index;
     switch (mark.change) {
       case Change::kSample:
-        return sample(i, samples[i].deme);
+        return sample(i, samples[i]);
       case Change::kFlowStarts:
         std::erase(flowing_, i);
         return;
@@ -151,11 +151,11 @@ class Sweep {
     }
   }
 
-  void sample(int index, int deme) {
-    const int present = states_[deme].branch;
+  void sample(int index, const Sample& sample) {
+    const int deme = sample.deme, present = states_[deme].branch;
     Event& event = add_event(Event::Kind::kSample, {deme}, {}, 1);
     event.sample = index;
-
+    event.inbreeding = sample.inbreeding;
     merge(std::exchange(states_[deme].branch, present), deme, deme);
   }
 

@@ -60,6 +60,7 @@ struct Event {
   std::vector<Period> periods{};
 
   int sample = -1;
+  Quantity inbreeding{};  ///< of that sample
   int parent = -1;
   std::vector<int> children{};  ///< the events whose tensors it joins
   std::vector<int> axes{};      ///< the branches of the tensor that it leaves

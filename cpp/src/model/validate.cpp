@@ -79,6 +79,9 @@ struct ValueCheck {
   }
 
   void sample(const Sample& sample) const {
+    const double inbreeding = at(sample.inbreeding);
+    require<ModelError>(inbreeding >= 0 && inbreeding <= 1, "deme ", name(sample.deme),
+                        ": the inbreeding (", inbreeding, ") must lie between 0 and 1");
     if (!sample.time) return;
     require<ModelError>(lives(sample.deme, at(*sample.time)), "deme ", name(sample.deme),
                         " is sampled ", at(*sample.time),
@@ -161,7 +164,7 @@ void check_structure(const Demography& demography, const std::vector<Sample>& sa
   }
   for (const Sample& sample : samples) {
     check_deme(sample.deme);
-    check(sample.time.value_or(0));
+    check(sample.time.value_or(0), sample.inbreeding);
   }
 }
 

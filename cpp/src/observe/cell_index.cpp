@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "observe/emission.hpp"
 #include "support/scramble.hpp"
 
 namespace driftfit::sfs {
@@ -15,8 +14,9 @@ constexpr std::size_t kMostCachedCells = 8'000'000;  // summed over the remember
 
 }  // namespace
 
-CellIndex::CellIndex(const Cells& cells, int samples, bool keeps_tables)
-    : keeps_tables_(keeps_tables) {
+CellIndex::CellIndex(const Cells& cells, std::vector<Emission> emissions, bool keeps_tables)
+    : emissions_(std::move(emissions)), keeps_tables_(keeps_tables) {
+  const auto samples = static_cast<int>(emissions_.size());
   const std::size_t count = cells.derived.size() / samples, probes = std::min(count, kProbes);
   for (int sample = 0; sample < samples; ++sample) {
     Rows sizes = column(cells.sizes, samples, sample);
@@ -66,14 +66,13 @@ double CellIndex::estimate_rows(const SampleSet& samples) const {
              samples.count() == 1 ? most : std::min(most, distinct / (1 - unseen * once / probed));
 }
 
-std::shared_ptr<const std::vector<double>> CellIndex::sampling(int sample, int modes) const {
+std::shared_ptr<const std::vector<double>> CellIndex::kept_sampling(int sample, int modes,
+                                                                    double inbreeding) const {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = tables_.find({sample, modes}); found != tables_.end())
-    return found->second;
-  const Grouping& leaf = *leaves_[sample];
-  auto table = std::make_shared<std::vector<double>>(leaf.rows() * modes);
-  sampling_table(leaf.left, leaf.right, modes, table->data());
-  if (keeps_tables_) tables_[{sample, modes}] = table;
+  const std::tuple key(sample, modes, inbreeding);
+  if (const auto found = tables_.find(key); found != tables_.end()) return found->second;
+  auto table = std::make_shared<std::vector<double>>(sampling<double>(sample, modes, inbreeding));
+  if (keeps_tables_) tables_[key] = table;
   return table;
 }
 

@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "driftfit/errors.hpp"
-#include "observe/emission.hpp"
 #include "support/text.hpp"
 
 namespace driftfit::sfs {
@@ -115,14 +114,13 @@ Cells select_cells(const Cells& cells, std::size_t samples, std::span<const std:
   return {cells.sizes.size() == samples ? cells.sizes : select(cells.sizes), select(cells.derived)};
 }
 
-void append_derived_sites(Cells& cells, std::span<const std::int32_t> sizes) {
-  const bool shared_sizes = cells.sizes.size() == sizes.size();
-  for (std::size_t first = 0; first < sizes.size(); ++first) {
-    for (std::size_t i = 0; i < sizes.size(); ++i) {
-      const int size = shared_sizes || i <= first ? sizes[i] : 0;  // so that patterns share rows
-      if (!shared_sizes) cells.sizes.push_back(size);
-      cells.derived.push_back(i < first ? 0 : i == first ? some_derived(size) : any_derived(size));
-    }
+void append_cell(Cells& cells, std::span<const Outcome> outcomes) {
+  const bool shared_sizes = cells.sizes.size() == outcomes.size();
+  for (const Outcome& outcome : outcomes) {
+    // Where sizes differ, an outcome that is certain gets none, so that patterns share its row.
+    const Outcome listed = shared_sizes || !outcome.is_any() ? outcome : Outcome::any(0);
+    if (!shared_sizes) cells.sizes.push_back(listed.size);
+    cells.derived.push_back(listed.code());
   }
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "driftfit/sfs/cells.hpp"
+#include "observe/outcome.hpp"
 #include "support/index.hpp"
 
 namespace driftfit::sfs {
@@ -37,8 +38,7 @@ Grouping distinct_cells(const Cells& cells, std::size_t samples);
 
 Cells select_cells(const Cells& cells, std::size_t samples, std::span<const std::int32_t> chosen);
 
-/// Appends one cell for each sample. Together they hold every site with a derived allele among
-/// `sizes` chromosomes, by the first sample that has one.
-void append_derived_sites(Cells& cells, std::span<const std::int32_t> sizes);
+/// Appends the cell with one outcome for each sample.
+void append_cell(Cells& cells, std::span<const Outcome> outcomes);
 
 }  // namespace driftfit::sfs

@@ -1,7 +1,6 @@
 #include "observe/observation_map.hpp"
 
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "driftfit/errors.hpp"
@@ -32,59 +31,31 @@ Cells listed_cells(const Observations& observations, std::size_t columns) {
 
 ObservationMap::ObservationMap(const Observations& observations, std::size_t samples)
     : listed_(listed_cells(observations, samples)), samples_(samples) {
-  const bool folded = observations.folded;
   const auto observed = static_cast<int>(observations.cells.derived.size() / samples);
   const auto listed = static_cast<int>(listed_.derived.size() / samples);
   const bool complete = listed_.sizes.size() == samples;
-  const bool misidentified = !folded && observations.misidentification != Quantity(0);
   const Grouping patterns = distinct_rows(listed_.sizes, samples);
   rows_ = observed + patterns.rows();
 
-  Cells needed = listed_;
-  const auto needed_count = [&] { return static_cast<int>(needed.derived.size() / samples); };
-  const auto need = [&](std::span<const std::int32_t> sizes, const auto& derived) {
-    if (!complete) needed.sizes.insert(needed.sizes.end(), sizes.begin(), sizes.end());
-    for (std::size_t i = 0; i < samples; ++i) needed.derived.push_back(derived(i));
-    return needed_count() - 1;
-  };
-  const auto add = [&](int row, int cell, int mirror, double weight) {
-    terms_[0].push_back({row, cell, weight});
-    if (misidentified) terms_[1].push_back({row, mirror, weight});
-  };
-
-  // A total is every site with a derived allele, less those fixed for it and those masked.
-  for (int total = observed; const int example : patterns.cell_of_row) {
-    const auto sizes = listed_.sizes_of(example, samples);
-    const int fixed = need(sizes, [&](std::size_t i) { return sizes[i]; });
-    add(total, fixed, fixed, -1);
-    append_derived_sites(needed, sizes);
-    for (int cell = fixed + 1; cell < needed_count(); ++cell) add(total, cell, cell, 1);
-    ++total;
-  }
+  TermWriter writer(observations, listed_, samples, terms_);
+  for (int total = observed; const int example : patterns.cell_of_row)
+    writer.add_total(total++, listed_.sizes_of(example, samples));
   for (int cell = 0; cell < listed; ++cell) {
-    const auto sizes = listed_.sizes_of(cell, samples), derived = listed_.derived_of(cell, samples);
-    const int excess =
-        2 * std::reduce(derived.begin(), derived.end()) - std::reduce(sizes.begin(), sizes.end());
-    require<InputError>(listed_.polymorphic(cell, samples), "cell ", cell, " is monomorphic");
-    require<InputError>(!folded || excess <= 0, "cell ", cell, " lies above the fold");
-    const auto mirrored = [&](std::size_t i) { return sizes[i] - derived[i]; };
-    const int mirror = folded || misidentified ? need(sizes, mirrored) : cell;
     const int total = observed + (complete ? 0 : patterns.row_of_cell[cell]);
-    const int row = cell < observed ? cell : total;
-    const double weight = (cell < observed ? 1 : -1) * (folded && excess == 0 ? 0.5 : 1);
-    add(row, cell, mirror, weight);
-    if (folded) add(row, mirror, cell, weight);
     if (cell < observed) total_of_.push_back(total);
+    writer.add_listed(cell, cell < observed ? cell : total, cell >= observed);
   }
 
   Rows positions;
-  true_cells_ = std::make_shared<const TrueCells>(std::move(needed), samples, positions);
+  true_cells_ = std::make_shared<const TrueCells>(std::move(writer.needed),
+                                                  std::move(writer.emissions), positions);
   for (auto& terms : terms_) {
     for (Term& term : terms) term.true_cell = positions[term.true_cell];
   }
-  std::vector<char> seen(true_cells_->size());
+  const Rows distinct = distinct_cells(listed_, samples).row_of_cell;
+  std::vector<char> seen(listed);
   for (int cell = 0; cell < listed; ++cell) {
-    if (std::exchange(seen[positions[cell]], 1) != 0)
+    if (std::exchange(seen[distinct[cell]], 1) != 0)
       throw InputError("the cell " + describe(cell) + " is listed twice");
   }
 }

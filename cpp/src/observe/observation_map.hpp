@@ -1,4 +1,5 @@
-// The linear map from true cells to observed ones: folding, misidentification and masks.
+// The linear map from true cells to observed ones: folding, misidentification, masks, and the
+// rules by which sites were kept. terms.hpp derives its entries.
 //
 // Its rows are the observed cells, then a total for each pattern of sample sizes: the sum of all
 // cells with that pattern that could have been observed. With e the share of sites whose ancestral
@@ -8,6 +9,7 @@
 #include <string>
 
 #include "driftfit/sfs/likelihood.hpp"
+#include "observe/terms.hpp"
 #include "observe/true_cells.hpp"
 
 namespace driftfit::sfs {
@@ -48,11 +50,6 @@ class ObservationMap {
   [[nodiscard]] Rows true_cells_in(const std::vector<char>& flagged) const;
 
  private:
-  struct Term {
-    std::int32_t row, true_cell;
-    double weight;
-  };
-
   template <class Use>
   void for_each_term(const Mixture& mixture, const Use& use) const;
 

@@ -10,7 +10,7 @@ namespace driftfit::sfs {
 class TrueCells {
  public:
   /// `given` may repeat cells. `positions` receives the position of each among the distinct ones.
-  TrueCells(Cells given, std::size_t samples, Rows& positions);
+  TrueCells(Cells given, std::vector<Emission> emissions, Rows& positions);
 
   /// Distinct, and in ascending order. A solution has a value for each.
   [[nodiscard]] const Cells& list() const { return list_; }
@@ -22,7 +22,8 @@ class TrueCells {
   [[nodiscard]] double tree_length(std::span<const double> values) const;
 
   /// For each cell, the product over the samples of a bound on its sampling probability. `damping`
-  /// holds, for each sample, what drift leaves of each mode; leave it empty for no drift.
+  /// holds, for each sample, what drift leaves of each mode; leave it empty for no drift, and for a
+  /// sample that is inbred or called with errors.
   [[nodiscard]] std::vector<double> scales(const std::vector<std::vector<double>>& damping) const;
 
  private:

@@ -25,7 +25,8 @@ class Expectation::Impl {
     const std::size_t columns = samples.size();
     check_device(options.execution.device);
     check_cells(cells, columns);
-    true_cells = std::make_shared<const TrueCells>(cells, columns, positions);
+    true_cells =
+        std::make_shared<const TrueCells>(cells, std::vector<Emission>(columns), positions);
     model =
         neutral_spectrum(std::move(demography), std::move(samples), true_cells, std::move(options));
     for (std::size_t cell = 0; cell < positions.size(); ++cell) {

@@ -198,6 +198,19 @@ Likelihood::Likelihood(Demography demography, std::vector<Sample> samples,
                                        observations.mutations_per_generation);
 }
 
+std::vector<double> observed_lengths(Demography demography, std::vector<Sample> samples,
+                                     const Observations& observations,
+                                     std::span<const double> parameters, Options options) {
+  check_device(options.execution.device);
+  check_quantity(observations.misidentification, demography.parameter_count);
+  const ObservationMap map(observations, samples.size());
+  const auto model = neutral_spectrum(std::move(demography), std::move(samples), map.true_cells(),
+                                      std::move(options));
+  const auto solution = model->solve(parameters, {1e-14, 1e-10}, false);
+  const double wrong = observations.folded ? 0 : observations.misidentification.at(parameters);
+  return map.apply(solution->values(), ObservationMap::mixture(wrong));
+}
+
 Likelihood Likelihood::with_counts(std::vector<double> counts) const {
   return Likelihood(std::make_shared<const Impl>(impl_->model, impl_->map, std::move(counts),
                                                  impl_->misidentification, impl_->mutations));

@@ -82,6 +82,7 @@ struct Demography {
 struct Sample {
   int deme = 0;
   std::optional<Quantity> time{};  ///< by default the deme's end time
+  Quantity inbreeding{};  ///< F, the chance that an individual's two copies are one lineage
 };
 
 }  // namespace driftfit::sfs

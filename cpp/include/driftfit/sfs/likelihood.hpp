@@ -9,6 +9,7 @@
 
 #include "driftfit/sfs/cells.hpp"
 #include "driftfit/sfs/demography.hpp"
+#include "driftfit/sfs/genotyping.hpp"
 #include "driftfit/sfs/options.hpp"
 
 namespace driftfit::sfs {
@@ -23,7 +24,24 @@ struct Observations {
   bool folded = false;
   Quantity misidentification{};  ///< the share of sites with the wrong ancestral allele
   std::optional<double> mutations_per_generation{};  ///< mutation rate x sequence length
+
+  std::vector<Genotyping> genotyping{};  ///< one for each sample, or none
+
+  /// A site with fewer copies of its minor allele than this was kept only if some individual
+  /// showed that allele beyond doubt, and never if the alleles were equally common.
+  int sure_copies = 0;
+
+  /// If not empty, a site was kept only if it varies within these samples together.
+  std::vector<int> ascertained_in{};
 };
+
+/// The branch length that each of the observations' cells expects, then the total of each pattern
+/// of sample sizes, in ascending order. Counts are ignored, and errors are absolute: about 1e-9 of
+/// the total. The false calls that a site would get with no mutation are subtracted, so where
+/// `sure_copies` does not exclude them, a length may be negative.
+std::vector<double> observed_lengths(Demography demography, std::vector<Sample> samples,
+                                     const Observations& observations,
+                                     std::span<const double> parameters, Options options = {});
 
 /// Each level includes those before it.
 enum class Derivatives : std::uint8_t { kNone, kGradient, kInformation, kScores };

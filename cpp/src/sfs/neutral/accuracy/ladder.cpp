@@ -42,6 +42,9 @@ std::vector<std::vector<double>> leaf_damping(const Problem& problem,
   std::vector<std::vector<double>> damping(problem.cells().samples());
   for (const Event& event : problem.timeline.events) {
     if (event.kind != Event::Kind::kSample || event.parent < 0) continue;
+    if (event.inbreeding != Quantity(0) ||
+        !problem.cells().index().emissions()[event.sample].perfect())
+      continue;
     const int branch = event.out[0];
     for (int k = 0; k < truncation.ancient(branch); ++k)
       damping[event.sample].push_back(std::exp(-decay(k) * truncation.clocks[branch]));

@@ -23,7 +23,8 @@ double relative_cost(Precision precision) {
 std::unique_ptr<CellIndex> index_of(const TrueCells& all, const Rows& cells) {
   if (cells.empty()) return nullptr;
   const std::size_t samples = all.samples();
-  return std::make_unique<CellIndex>(select_cells(all.list(), samples, cells), samples, false);
+  return std::make_unique<CellIndex>(select_cells(all.list(), samples, cells),
+                                     all.index().emissions(), false);
 }
 
 }  // namespace

@@ -62,8 +62,10 @@ Tensor FactorBuilder::make(const Factor& factor, const Labels& tail) {
   switch (factor.kind) {
     case Factor::Kind::kSample: {
       const Axis rows{kRow, index_.leaf(factor.sample)->rows()};
-      const Table sampling{Kind::kSampling, modes, factor.sample};
-      return drifted(table(sampling, {rows, {branch, modes}}), branch, tail);
+      const Table sampling{Kind::kSampling, modes, event};
+      return drifted(
+          table(sampling, {rows, {branch, modes}}, Parameters().add(own.inbreeding).indices),
+          branch, tail);
     }
     case Factor::Kind::kProjection:
       return drifted(table({Kind::kProjection, modes}, {{branch, modes}, recent}), branch, tail);

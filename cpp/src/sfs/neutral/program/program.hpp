@@ -18,7 +18,7 @@ struct Table {
   enum class Kind : std::uint8_t {
     kOnes,
     kIdentity,      ///< with `modes` rows
-    kSampling,      ///< of sample `owner`, with `modes` modes
+    kSampling,      ///< of the sample that is event `owner`, with `modes` modes
     kNodeValues,    ///< of the nodal basis of `modes` nodes
     kProjection,    ///< of the same
     kDrift,         ///< of stretch `part` of branch `owner`

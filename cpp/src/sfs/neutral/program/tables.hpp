@@ -5,7 +5,6 @@
 #include <memory>
 
 #include "basis/substitution.hpp"
-#include "observe/emission.hpp"
 #include "sfs/neutral/program/drift.hpp"
 #include "sfs/neutral/program/interpreter.hpp"
 
@@ -28,6 +27,14 @@ void compute_table(const ProgramInputs& inputs, const Table& table, int directio
     return;
   }
   const Event& event = inputs.timeline.events[table.owner];
+  if (table.kind == Table::Kind::kSampling) {
+    const Number inbreeding = point(event.inbreeding);
+    const auto write_all = [&](const auto& scalar) {
+      const auto numbers = inputs.index.sampling<T>(event.sample, table.modes, scalar);
+      for (std::size_t i = 0; i < numbers.size(); ++i) write(i, numbers[i]);
+    };
+    return direction < 0 ? write_all(T(inbreeding.value)) : write_all(widen<T>(inbreeding));
+  }
   if (table.kind == Table::Kind::kRates) {
     const auto numbers = rate_table(event, inputs.truncation.schedules.at(table.owner), point);
     for (std::size_t i = 0; i < numbers.size(); ++i) write(i, widen<T>(numbers[i]));
@@ -52,7 +59,10 @@ std::shared_ptr<const T> cached_table(const ProgramInputs& inputs, const Table& 
   }
   if constexpr (std::is_same_v<T, double>) {
     if (table.kind == Table::Kind::kSampling) {
-      const auto numbers = inputs.index.sampling(table.owner, table.modes);
+      const Event& event = inputs.timeline.events[table.owner];
+      if (!event.inbreeding.terms.empty()) return nullptr;
+      const auto numbers =
+          inputs.index.kept_sampling(event.sample, table.modes, event.inbreeding.constant);
       return {numbers, numbers->data()};
     }
   }
@@ -65,9 +75,6 @@ void fill_table(const ProgramInputs& inputs, const Table& table, std::span<T> ou
     std::ranges::fill(out, T(0));
     for (std::size_t i = 0; i < out.size(); i += table.modes + 1) out[i] = 1;
     out[0] = table.first;
-  } else if (table.kind == Table::Kind::kSampling) {
-    const Grouping& leaf = *inputs.index.leaf(table.owner);
-    sampling_table(leaf.left, leaf.right, table.modes, out.data());
   } else {
     compute_table<T>(inputs, table, -1,
                      [&](std::size_t i, const Dual<T>& number) { out[i] = number.value; });

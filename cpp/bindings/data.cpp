@@ -28,11 +28,11 @@ CallCounter make_counter(const std::vector<std::tuple<std::string, int, bool>>& 
   return {std::move(samples), group_count};
 }
 
-Array<std::int32_t> count_matrix(CallCounter& counter, const Array<std::uint8_t>& matrix,
-                                 const Array<std::int64_t>& positions,
-                                 const Array<std::uint8_t>& dosages) {
-  return array_of(
-      counter.count_matrix(span_of(matrix), matrix.shape(1), span_of(positions), span_of(dosages)));
+py::tuple count_matrix(CallCounter& counter, const Array<std::uint8_t>& matrix,
+                       const Array<std::int64_t>& positions, const Array<std::uint8_t>& dosages) {
+  const auto [counts, diploids] =
+      counter.count_matrix(span_of(matrix), matrix.shape(1), span_of(positions), span_of(dosages));
+  return py::make_tuple(array_of(counts), array_of(diploids));
 }
 
 std::unique_ptr<BcfScanner> make_bcf_scanner(const CallCounter& counter, ScanOptions options,
@@ -42,10 +42,11 @@ std::unique_ptr<BcfScanner> make_bcf_scanner(const CallCounter& counter, ScanOpt
                                       data::BcfDictionaries{std::move(contigs), std::move(keys)});
 }
 
-VcfRecords scan(RecordScanner& scanner, const py::buffer& buffer) {
+VcfRecords scan(RecordScanner& scanner, const py::buffer& buffer, bool readings) {
   const py::buffer_info bytes = buffer.request();
   const py::gil_scoped_release released;
-  return scanner.scan({static_cast<const char*>(bytes.ptr), static_cast<std::size_t>(bytes.size)});
+  return scanner.scan({static_cast<const char*>(bytes.ptr), static_cast<std::size_t>(bytes.size)},
+                      readings);
 }
 
 TreeCounter make_tree_counter(const py::object& trees, const Array<std::int32_t>& groups,
@@ -70,6 +71,29 @@ py::tuple count_mutations(TreeCounter& counter, const Array<double>& positions,
                         array_of(counts.on_isolated_node));
 }
 
+void bind_readings(py::module_& module) {
+  using Readings = Array<data::Reading>;
+  module.attr("FREQUENCY_CLASSES") = data::kFrequencyClasses;
+  module.attr("LIKELIHOOD_READINGS") = data::kLikelihoodReadings;
+  module.attr("MOST_SUPPORT") = data::kMostSupport;
+  module.def("likelihood_readings", py::vectorize(data::likelihood_reading));
+  module.def("supports", [] {
+    std::vector<int> all;
+    for (int i = 0; i < data::kReadings; ++i)
+      std::ranges::copy(data::support_of(i), std::back_inserter(all));
+    return array_of(all);
+  });
+  module.def("recall", [](const Readings& readings, const std::vector<int>& members) {
+    const data::Recalled recalled(span_of(readings), members);
+    return py::make_tuple(array_of(recalled.diploids), array_of(recalled.support));
+  });
+  module.def("count_readings", [](const Readings& readings, const std::vector<int>& members,
+                                  Array<double>& counts) {
+    data::count_readings(span_of(readings), members,
+                         {counts.mutable_data(), static_cast<std::size_t>(counts.size())});
+  });
+}
+
 template <class T>
 auto as_array(std::vector<T> VcfRecords::* member) {
   return [member](const VcfRecords& records) { return array_of(records.*member); };
@@ -79,6 +103,7 @@ auto as_array(std::vector<T> VcfRecords::* member) {
 
 PYBIND11_MODULE(_data, module) {
   translate_errors();
+  bind_readings(module);
   py::class_<CallCounter>(module, "CallCounter")
       .def(py::init(&make_counter))
       .def("count_matrix", &count_matrix)
@@ -96,6 +121,9 @@ PYBIND11_MODULE(_data, module) {
       .def_property_readonly("filtered", as_array(&VcfRecords::filtered))
       .def_property_readonly("alleles", as_array(&VcfRecords::alleles))
       .def_property_readonly("ancestral", as_array(&VcfRecords::ancestral))
+      .def_property_readonly("diploids", as_array(&VcfRecords::diploids))
+      .def_property_readonly("has_readings", as_array(&VcfRecords::has_readings))
+      .def_property_readonly("readings", as_array(&VcfRecords::readings))
       .def_property_readonly("counts", as_array(&VcfRecords::counts));
   py::class_<ScanOptions>(module, "ScanOptions").def(py::init<bool, bool>());
   py::class_<RecordScanner>(module, "RecordScanner")

@@ -6,7 +6,20 @@ import numpy as np
 import tskit
 from numpy.typing import ArrayLike, NDArray
 
-from driftfit.arrays import Integers
+from driftfit.arrays import Floats, Integers
+
+FREQUENCY_CLASSES: int
+LIKELIHOOD_READINGS: int
+MOST_SUPPORT: int
+
+def likelihood_readings(ref: Floats, both: Floats, alt: Floats, /) -> NDArray[np.uint16]: ...
+def supports() -> NDArray[np.int32]: ...
+def recall(
+    readings: NDArray[np.uint16], members: Sequence[int], /
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...
+def count_readings(
+    readings: NDArray[np.uint16], members: Sequence[int], counts: Floats, /
+) -> None: ...
 
 class CallCounter:
     def __init__(
@@ -17,7 +30,7 @@ class CallCounter:
     ) -> None: ...
     def count_matrix(
         self, matrix: ArrayLike, positions: ArrayLike, dosages: ArrayLike, /
-    ) -> NDArray[np.int32]: ...
+    ) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...
     def group_sizes(self) -> list[int]: ...
 
 class VcfRecords:
@@ -34,13 +47,16 @@ class VcfRecords:
     alleles: NDArray[np.uint8]
     ancestral: NDArray[np.uint8]
     counts: NDArray[np.int32]
+    diploids: NDArray[np.int32]
+    has_readings: NDArray[np.uint8]
+    readings: NDArray[np.uint16]
 
 class ScanOptions:
     def __init__(self, keep_half_calls: bool, keep_filtered: bool, /) -> None: ...
 
 class RecordScanner:
     counter: CallCounter
-    def scan(self, data: bytes | memoryview, /) -> VcfRecords: ...
+    def scan(self, data: bytes | memoryview, readings: bool, /) -> VcfRecords: ...
 
 class VcfScanner(RecordScanner):
     def __init__(self, counter: CallCounter, options: ScanOptions, first_line: int, /) -> None: ...

@@ -1,6 +1,7 @@
 // The layout is that of section 6 of the VCF specification (samtools/hts-specs).
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <limits>
 #include <type_traits>
@@ -199,7 +200,7 @@ std::pair<BcfScanner::Fields, std::size_t> BcfScanner::scan_site(Cursor& site) {
 }
 
 void BcfScanner::scan_samples(Cursor& samples, std::size_t fields) {
-  bool same_format = fields == keys_.size() && lists_alt() == keys_with_alt_;
+  bool same_format = fields == keys_.size() && lists_alt() == keys_with_alt_ && !format_is_stale_;
   keys_.resize(fields);
   values_.resize(fields);
   for (std::size_t field = 0; field < fields; ++field) {
@@ -242,11 +243,34 @@ BcfScanner::Values BcfScanner::values_of(Role role) const {
 
 void BcfScanner::count_samples() {
   const Values calls = values_of(Role::kGenotype);
+  if (const FormatField* const field = reading_field()) {
+    const Values& values = values_[field - format_.data()];
+    if (values.type == 1) add_readings<std::int8_t>(values, calls);
+    if (values.type == 2) add_readings<std::int16_t>(values, calls);
+    if (values.type == 3) add_readings<std::int32_t>(values, calls);
+    if (values.type == kFloat) add_readings<float>(values, calls);
+  }
   if (!calls.has_integers()) return;
   if (may_tally() && tally_plain_diploids(calls)) {
     add_tallies();
   } else {
     count_calls(calls);
+  }
+}
+
+template <class T>
+void BcfScanner::add_readings(const Values& values, const Values& calls) {
+  using Number = std::conditional_t<std::is_integral_v<T>, int, double>;
+  std::vector<Number> own(values.length);
+  for (std::size_t column = 0; column < evidence_.size(); ++column) {
+    if (evidence_[column].unread()) continue;
+    std::size_t count = 0;
+    for (; count < own.size(); ++count) {
+      own[count] = load<T>(values.bytes, column * own.size() + count);
+      if (std::is_integral_v<T> ? own[count] < 0 : std::isnan(own[count])) break;
+    }
+    const bool called = calls.has_integers() && calls[column * calls.length] >= 2;
+    add_reading<Number>(column, std::span(own).first(count), called);
   }
 }
 

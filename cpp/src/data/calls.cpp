@@ -69,7 +69,15 @@ void CallCounter::add_tallies(std::span<Tally> tallies, const SiteCounts& site) 
     tally /= 2;
   }
   for (const auto& [group, first, end] : runs_) {
-    const Tally sum = std::reduce(tallies.data() + first, tallies.data() + end);
+    Tally sum = 0, homozygotes = 0, heterozygotes = 0;
+    for (const Tally tally : tallies.subspan(first, end - first)) {
+      sum += tally;
+      homozygotes += (tally >> 1U) & tally_of(1, 1);
+      heterozygotes += tally & (tally >> kTallyBits);
+    }
+    site.diploids[3 * group] += static_cast<std::uint16_t>(homozygotes);
+    site.diploids[3 * group + 1] += static_cast<std::uint16_t>(heterozygotes);
+    site.diploids[3 * group + 2] += static_cast<std::uint16_t>(homozygotes >> kTallyBits);
     site.counts[group * site.slots] += static_cast<std::uint16_t>(sum);
     site.counts[group * site.slots + 1] += static_cast<std::uint16_t>(sum >> kTallyBits);
   }
@@ -88,6 +96,8 @@ bool CallCounter::add_call(std::size_t column, std::span<int> slots, const SiteC
   for (const int slot : slots) {
     if (slot >= 0) ++site.counts[sample.group * site.slots + slot];
   }
+  if (slots.size() == 2 && static_cast<unsigned>(slots[0] | slots[1]) < 2)
+    ++site.diploids[3 * sample.group + slots[0] + slots[1]];
   return std::ranges::find(slots, -1) == slots.end();
 }
 
@@ -95,10 +105,9 @@ void CallCounter::note_ploidy(std::size_t column, int ploidy) {
   ploidy_[column] = std::max(ploidy_[column], samples_[column].haploid ? 1 : ploidy);
 }
 
-std::vector<std::int32_t> CallCounter::count_matrix(std::span<const std::uint8_t> matrix,
-                                                    std::size_t width,
-                                                    std::span<const std::int64_t> positions,
-                                                    std::span<const std::uint8_t> dosages) {
+MatrixCounts CallCounter::count_matrix(std::span<const std::uint8_t> matrix, std::size_t width,
+                                       std::span<const std::int64_t> positions,
+                                       std::span<const std::uint8_t> dosages) {
   const std::size_t calls = dosages.size() == kByteValues * kPackedCalls ? kPackedCalls : 1;
   if (dosages.size() != kByteValues * calls || matrix.size() != width * positions.size() ||
       width * calls < samples_.size()) {
@@ -109,14 +118,16 @@ std::vector<std::int32_t> CallCounter::count_matrix(std::span<const std::uint8_t
 
   std::vector<Tally> tallies(width * calls);
   std::vector<std::int32_t> counts(positions.size() * group_count_ * 2);
+  std::vector<std::int32_t> diploids(positions.size() * group_count_ * 3);
   const auto expand_run = calls == 1 ? expand<1> : expand<kPackedCalls>;
   for (std::size_t site = 0; site < positions.size(); ++site) {
     for (const Run& run : runs_) {
       expand_run(&matrix[site * width], run.first, run.end, table.data(), tallies.data());
     }
-    add_tallies(tallies, {positions[site], counts.data() + site * group_count_ * 2, 2});
+    add_tallies(tallies, {positions[site], counts.data() + site * group_count_ * 2, 2,
+                          diploids.data() + site * group_count_ * 3});
   }
-  return counts;
+  return {std::move(counts), std::move(diploids)};
 }
 
 }  // namespace driftfit::data

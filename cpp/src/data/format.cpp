@@ -31,7 +31,7 @@ constexpr std::array<string_view, 3> kLikelihoods{"PL", "GL", "LPL"};
 }  // namespace
 
 std::vector<FormatField> format_fields(std::span<const string_view> keys, bool lists_alt,
-                                       bool keep_filtered) {
+                                       bool keep_filtered, bool readings) {
   std::vector<FormatField> fields(keys.size());
   const auto unclaimed = [&](string_view key) -> FormatField* {
     const auto at = static_cast<std::size_t>(std::ranges::find(keys, key) - keys.begin());
@@ -56,7 +56,15 @@ std::vector<FormatField> format_fields(std::span<const string_view> keys, bool l
   if (set == 1) {
     for (const string_view key : kLikelihoods) claim(key, {Role::kReads, set, true});
   }
-  while (!fields.empty() && fields.back().role == Role::kNone) fields.pop_back();
+  const auto index = [&](string_view key) { return std::ranges::find(keys, key) - keys.begin(); };
+  for (const auto& [key, phred] : {std::pair("AD", 0.0), {"PL", 1.0}, {"GL", -10.0}}) {
+    const bool alt_only = phred == 0 && index("RD") < std::ssize(keys);
+    if (!readings || alt_only || index(key) == std::ssize(keys)) continue;
+    fields[index(key)].reading = phred;
+    break;
+  }
+  while (!fields.empty() && fields.back().role == Role::kNone && !fields.back().reading)
+    fields.pop_back();
   return fields;
 }
 

@@ -24,7 +24,8 @@ RecordScanner::RecordScanner(CallCounter counter, ScanOptions options, std::int6
 
 RecordScanner::~RecordScanner() = default;
 
-VcfRecords RecordScanner::scan(string_view bytes) {
+VcfRecords RecordScanner::scan(string_view bytes, bool readings) {
+  format_is_stale_ |= std::exchange(wants_readings_, readings) != readings;
   records_ = {};
   while (const std::size_t size = scan_first(bytes.substr(records_.bytes))) {
     records_.bytes += size;
@@ -34,7 +35,11 @@ VcfRecords RecordScanner::scan(string_view bytes) {
 }
 
 void RecordScanner::set_format(std::span<const string_view> keys) {
-  format_ = format_fields(keys, lists_alt(), options_.keep_filtered);
+  format_ = format_fields(keys, lists_alt(), options_.keep_filtered, wants_readings_);
+  format_is_stale_ = false;
+  const auto field =
+      std::ranges::find_if(format_, [](const FormatField& f) { return f.reading.has_value(); });
+  reading_field_ = field == format_.end() ? nullptr : &*field;
   const auto has = [&](FormatField::Role role) {
     return std::ranges::find(format_, role, &FormatField::role) != format_.end();
   };
@@ -101,16 +106,38 @@ void RecordScanner::add_row(const Fields& fields, std::size_t column, RecordKind
   records_.names.emplace_back(fields.name.empty() || span == 0 ? "." : fields.name);
   records_.filtered.push_back(fields.filtered);
   records_.ancestral.push_back(ancestral_letter(fields.ancestral, column));
-  records_.kinds.push_back(
-      static_cast<std::uint8_t>(has_genotypes_ ? kind : RecordKind::kNoGenotypes));
+  const bool usable = has_genotypes_ || reading_field_ != nullptr;
+  records_.kinds.push_back(static_cast<std::uint8_t>(usable ? kind : RecordKind::kNoGenotypes));
   records_.alleles.resize(records_.alleles.size() + kAlleleSlots);
   assign_slots(column, &*(records_.alleles.end() - kAlleleSlots));
   const std::size_t first = records_.counts.size();
   records_.counts.resize(first + counter_.group_count() * kAlleleSlots);
-  site_ = {fields.position + offset, records_.counts.data() + first, kAlleleSlots};
+  records_.diploids.resize(records_.diploids.size() + counter_.group_count() * 3);
+  site_ = {fields.position + offset, records_.counts.data() + first, kAlleleSlots,
+           records_.diploids.data() + first / kAlleleSlots * 3};
+  start_readings(kind);
   longest_block_ = 0;
   count_samples();
+  for (const std::size_t column : uncertified_)
+    readings_[column] = certain_reading(tallies_[column]);
   if (longest_block_ > 0 && span > 0) records_.spans.back() = longest_block_;
+}
+
+void RecordScanner::start_readings(RecordKind kind) {
+  readings_ = nullptr;
+  uncertified_.clear();
+  const auto slots = std::span(slot_of_allele_);
+  alt_allele_ = kind == RecordKind::kSnp ? std::ranges::find(slots, 1) - slots.begin() : 1;
+  // Likelihoods cannot be added up over alleles that share a base.
+  const bool found =
+      reading_field_ != nullptr &&
+      (kind == RecordKind::kSnp || (kind == RecordKind::kInvariant && !has_genotypes_)) &&
+      (reading_field_->reading == 0 ||
+       (std::ranges::count(slots, 0) == 1 && std::ranges::count(slots, 1) < 2));
+  records_.has_readings.push_back(found);
+  if (!found) return;
+  records_.readings.resize(records_.has_readings.size() * tallies_.size());
+  readings_ = &*(records_.readings.end() - std::ssize(tallies_));
 }
 
 void RecordScanner::assign_slots(std::size_t column, std::uint8_t* letters) {

@@ -82,12 +82,14 @@ bool starts_with_reads(string_view sample, int fields) {
 struct Call {
   string_view genotype;  // empty if it is absent, has failed, or rests on no reads
   string_view block_length;
+  string_view from_reading;  // the sample's text from that field on, unless it has failed
 };
 
 Call call_in(string_view sample, std::span<const FormatField> format) {
   Call call;
   ReadEvidence evidence;
   for (const FormatField& field : format) {
+    if (field.reading) call.from_reading = sample;
     const string_view value = take(sample, ':');
     if (field.role == Role::kGenotype) call.genotype = value;
     if (field.role == Role::kReads) weigh_reads(value, field, evidence);
@@ -156,7 +158,7 @@ void VcfScanner::scan_record(string_view line) {
 }
 
 void VcfScanner::read_format(string_view keys) {
-  if (keys == keys_ && lists_alt() == keys_with_alt_) return;
+  if (keys == keys_ && lists_alt() == keys_with_alt_ && !format_is_stale_) return;
   keys_ = keys;
   keys_with_alt_ = lists_alt();
   std::vector<string_view> names;
@@ -189,6 +191,7 @@ bool VcfScanner::tally_plain_diploids() {
 void VcfScanner::count_calls() {
   string_view calls = calls_;
   const bool tallied = may_tally();
+  const FormatField* const reading = reading_field();
   const auto read_fields =
       static_cast<int>(std::ranges::count(format_, Role::kReads, &FormatField::role));
   const bool usual = std::ssize(format_) == read_fields + 1 && format_[0].role == Role::kGenotype;
@@ -203,8 +206,14 @@ void VcfScanner::count_calls() {
       return tallied && call.size() == 3 && tally_word(word_of(call), tally) != 0 &&
              tally <= highest;
     };
-    if (usual && starts_with_reads(sample, read_fields) && tallies(sample.substr(0, 3))) continue;
-    const auto [call, block_length] = call_in(sample, format_);
+    if (usual && (reading == nullptr || reading == &format_[1]) &&
+        starts_with_reads(sample, read_fields) && tallies(sample.substr(0, 3))) {
+      if (reading != nullptr) read_reading(sample.substr(4), column, tally != 0);
+      continue;
+    }
+    const auto [call, block_length, from_reading] = call_in(sample, format_);
+    if (reading != nullptr)
+      read_reading(from_reading, column, !call.empty() && call.front() != '.');
     if (tallies(call)) continue;
     tally = 0;
     if (!call.empty() || !tallied) count_call(call.empty() ? "." : call, block_length, column);
@@ -213,6 +222,25 @@ void VcfScanner::count_calls() {
     fail("has " + std::to_string(column) + " samples, but the header names " +
          std::to_string(samples.size()) + (column < samples.size() ? "; is it cut short?" : ""));
   }
+}
+
+void VcfScanner::read_reading(string_view field, std::size_t column, bool called) {
+  constexpr std::size_t kMostValues = 15;  // the genotypes of five alleles
+  const char *at = field.data(), *const end = at + field.size();
+  const auto add = [&](auto zero) {
+    std::array<decltype(zero), kMostValues> values;
+    std::size_t count = 0;
+    while (count < kMostValues) {
+      const auto [next, error] = std::from_chars(at, end, values[count]);
+      if (error != std::errc{}) break;
+      ++count;
+      if (next == end || *next != ',') break;
+      at = next + 1;
+    }
+    add_reading<decltype(zero)>(column, std::span(values).first(count), called);
+  };
+  const bool whole = reading_field()->reading == 0 || field.find('.') == string_view::npos;
+  return whole ? add(0) : add(0.0);
 }
 
 void VcfScanner::count_call(string_view call, string_view block_length, std::size_t column) {

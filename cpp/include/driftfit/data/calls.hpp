@@ -30,6 +30,12 @@ struct SiteCounts {
   std::int64_t position;
   std::int32_t* counts;  // groups x slots
   int slots;
+  std::int32_t* diploids;  // groups x 3: the calls with 0, 1 and 2 copies of slot 1's allele
+};
+
+struct MatrixCounts {
+  std::vector<std::int32_t> counts;    // sites x groups x 2
+  std::vector<std::int32_t> diploids;  // sites x groups x 3
 };
 
 class CallCounter {
@@ -51,12 +57,12 @@ class CallCounter {
 
   void note_ploidy(std::size_t column, int ploidy);
 
-  /// Counts a matrix whose rows of `width` bytes are biallelic sites, into sites x groups x 2.
+  /// Counts a matrix whose rows of `width` bytes are biallelic sites.
   /// A byte holds 1 or 4 calls. `dosages` has that many entries for each of the 256 bytes: the
   /// copies of slot 1's allele, or 3 for a missing call.
-  std::vector<std::int32_t> count_matrix(std::span<const std::uint8_t> matrix, std::size_t width,
-                                         std::span<const std::int64_t> positions,
-                                         std::span<const std::uint8_t> dosages);
+  MatrixCounts count_matrix(std::span<const std::uint8_t> matrix, std::size_t width,
+                            std::span<const std::int64_t> positions,
+                            std::span<const std::uint8_t> dosages);
 
  private:
   /// Neighbouring columns of one group.

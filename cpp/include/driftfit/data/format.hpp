@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -22,11 +23,13 @@ struct FormatField {
   std::uint16_t set = 0;
   /// For kReads: a lone value says nothing, as it may count the reads of ALT only.
   bool needs_list = false;
+  /// If readings come from this field: the phred units in one of its own, or 0 for depths.
+  std::optional<double> reading{};
 };
 
 /// The meaning of each of `keys`, up to the last that has one.
 std::vector<FormatField> format_fields(std::span<const std::string_view> keys, bool lists_alt,
-                                       bool keep_filtered);
+                                       bool keep_filtered, bool readings);
 
 /// Whether a call has no reads: some set of fields holds a zero, and nothing but zeros and dots.
 struct ReadEvidence {

@@ -4,6 +4,7 @@
 // reads behind it, which is many times less work.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -15,6 +16,7 @@
 
 #include "driftfit/data/calls.hpp"
 #include "driftfit/data/format.hpp"
+#include "driftfit/data/readings.hpp"
 
 namespace driftfit::data {
 
@@ -25,7 +27,7 @@ enum class RecordKind : std::uint8_t {
   kSnp,          // some ALT has another base here. An allele with no base here is not counted
   kInvariant,    // lists no ALT, or only <NON_REF> or <*>
   kNotSnp,       // an indel, a symbolic or spanning allele, or an unknown base
-  kNoGenotypes,  // FORMAT has no GT
+  kNoGenotypes,  // FORMAT has no GT, nor readings that are wanted
 };
 
 /// Consecutive records, as parallel arrays. A record has a row for each SNP in it, or else one.
@@ -36,11 +38,14 @@ struct VcfRecords {
   std::vector<std::int64_t> offsets;  // of the position from the record's POS
   std::vector<std::int64_t> spans;    // sites that the record covers from POS; 0 in its later rows
   std::vector<std::string> names;
-  std::vector<std::uint8_t> kinds;       // RecordKind
-  std::vector<std::uint8_t> filtered;    // FILTER is neither PASS nor "."
-  std::vector<std::uint8_t> alleles;     // rows x slots: an upper-case letter, or 0
-  std::vector<std::uint8_t> ancestral;   // the AA tag as written; '.' if not a base, 0 if absent
-  std::vector<std::int32_t> counts;      // rows x groups x slots
+  std::vector<std::uint8_t> kinds;      // RecordKind
+  std::vector<std::uint8_t> filtered;   // FILTER is neither PASS nor "."
+  std::vector<std::uint8_t> alleles;    // rows x slots: an upper-case letter, or 0
+  std::vector<std::uint8_t> ancestral;  // the AA tag as written; '.' if not a base, 0 if absent
+  std::vector<std::int32_t> counts;     // rows x groups x slots
+  std::vector<std::int32_t> diploids;   // rows x groups x 3
+  std::vector<std::uint8_t> has_readings;
+  std::vector<Reading> readings;         // rows x samples, up to the last row that has any
   std::vector<std::int32_t> half_calls;  // calls like ./1
   std::size_t bytes = 0;                 // that these records took up
 };
@@ -61,7 +66,7 @@ class RecordScanner {
 
   /// Reads the whole records at the start of `bytes`. A malformed one raises an InputError that
   /// starts with its number.
-  VcfRecords scan(std::string_view bytes);
+  VcfRecords scan(std::string_view bytes, bool readings = false);
 
   [[nodiscard]] const CallCounter& counter() const { return counter_; }
 
@@ -94,6 +99,37 @@ class RecordScanner {
   /// Counts the call whose known alleles are in `call_`, by their numbers. With a `block_length`
   /// it also stands for the sample's missing calls at that many sites.
   void add_call(std::size_t column, int ploidy, std::int64_t block_length);
+  /// The field that the current row's readings come from, or null if it has none.
+  [[nodiscard]] const FormatField* reading_field() const {
+    return readings_ == nullptr ? nullptr : reading_field_;
+  }
+  /// Takes a sample's reading from the values of that field. With too few, its call must do.
+  template <class Number>
+  void add_reading(std::size_t column, std::span<const Number> values, bool called) {
+    const std::size_t alt = alt_allele_, alleles = slot_of_allele_.size();
+    const double phred = *reading_field_->reading;
+    if (phred == 0 &&
+        values.size() >= std::min<std::size_t>(alleles_.size(), lists_alt() ? 2 : 1)) {
+      std::array<std::int64_t, 2> reads{};
+      for (std::size_t i = 0; i < std::min(values.size(), alleles); ++i) {
+        if (static_cast<unsigned>(slot_of_allele_[i]) < 2)
+          reads[slot_of_allele_[i]] +=
+              static_cast<std::int64_t>(std::clamp<Number>(values[i], 0, 1e9));
+      }
+      // No filter on depth or quality blanks a call with so many reads, so it had another cause.
+      if (called || reads[0] + reads[1] < kDecisiveReads || !has_genotypes_)
+        readings_[column] = depth_reading(reads[0], reads[1]);
+    } else if (const std::size_t both = alt * (alt + 1) / 2;
+               phred != 0 && both + alt < values.size() && values.size() > alleles) {
+      readings_[column] =
+          likelihood_reading(phred * values[0], phred * values[both], phred * values[both + alt]);
+    } else if (phred != 0 && values.size() == alleles && values[0] != values[alt]) {  // a haploid
+      const double ref = phred * values[0], other = phred * values[alt];
+      readings_[column] = likelihood_reading(ref, std::min(ref, other) + 64, other);
+    } else if (called) {
+      uncertified_.push_back(column);
+    }
+  }
   [[noreturn]] void fail(const std::string& message) const;
 
   // Scratch space for the current record.
@@ -101,6 +137,7 @@ class RecordScanner {
   std::vector<FormatField> format_;
   std::vector<Tally> tallies_;
   std::vector<int> call_;
+  bool format_is_stale_ = false;  // whatever its keys
 
  private:
   /// A sample's latest reference block.
@@ -109,6 +146,9 @@ class RecordScanner {
     int ploidy = 0;
   };
 
+  static constexpr std::int64_t kDecisiveReads = 15;
+
+  void start_readings(RecordKind kind);
   void find_snp_columns();
   void add_row(const Fields& fields, std::size_t column, RecordKind kind, std::int64_t span);
   void assign_slots(std::size_t column, std::uint8_t* letters);
@@ -127,7 +167,12 @@ class RecordScanner {
   std::string chromosome_;           // of `blocks_`
   std::vector<Block> blocks_;
   std::int64_t blocks_end_ = -1;
-  std::int64_t longest_block_ = 0;  // of those that the current row starts
+  bool wants_readings_ = false;
+  const FormatField* reading_field_ = nullptr;  // in `format_`
+  Reading* readings_ = nullptr;                 // of the current row
+  std::size_t alt_allele_ = 1;                  // the first in slot 1
+  std::vector<std::size_t> uncertified_;        // samples with a call, but no reading
+  std::int64_t longest_block_ = 0;              // of those that the current row starts
 };
 
 class VcfScanner final : public RecordScanner {
@@ -142,6 +187,7 @@ class VcfScanner final : public RecordScanner {
   void read_format(std::string_view keys);
   bool tally_plain_diploids();
   void count_calls();
+  void read_reading(std::string_view field, std::size_t column, bool called);
   void count_call(std::string_view call, std::string_view block_length, std::size_t column);
 
   std::string keys_;            // that `format_` was made from
@@ -172,6 +218,8 @@ class BcfScanner final : public RecordScanner {
   void weigh_reads(const Values& values, const FormatField& field);
   void mark_failed(const Values& filters);
   [[nodiscard]] Values values_of(FormatField::Role role) const;
+  template <class T>
+  void add_readings(const Values& values, const Values& calls);
   bool tally_plain_diploids(const Values& calls);
   void count_calls(const Values& calls);
 

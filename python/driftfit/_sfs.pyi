@@ -24,7 +24,7 @@ class Epoch:
     ) -> None: ...
 
 class Sample:
-    def __init__(self, deme: int, time: Quantity | None) -> None: ...
+    def __init__(self, deme: int, time: Quantity | None, inbreeding: Quantity) -> None: ...
 
 class Cells:
     def __init__(self, derived: ArrayLike, sizes: ArrayLike) -> None: ...
@@ -56,17 +56,43 @@ class Evaluation:
     scores: Floats  # "scores": cells x parameters, the gradient of ln(m / T)
     total_score: Floats  # from "information" on: the gradient of ln(total_branch_length)
 
-class Likelihood:
+class Genotyping:
     def __init__(
         self,
-        demography: Demography,
-        samples: Sequence[Sample],
+        calls: Sequence[Sequence[float]],
+        weak: Sequence[Sequence[float]],
+        pairs: Sequence[Sequence[float]],
+    ) -> None: ...
+
+class Observations:
+    def __init__(
+        self,
         cells: Cells,  # distinct, polymorphic and unmasked; if folded, in dadi's lower half
         counts: ArrayLike,  # may be fractional or 0
         masked: Cells,  # distinct and polymorphic; if folded, in the lower half
         folded: bool,
         misidentification: Quantity,
         mutations_per_generation: float | None,  # mutation rate x sequence length
+        genotyping: Sequence[Genotyping],
+        sure_copies: int,
+        ascertained_in: Sequence[int],
+    ) -> None: ...
+
+def observed_lengths(
+    demography: Demography,
+    samples: Sequence[Sample],
+    observations: Observations,
+    parameters: ArrayLike,
+    options: Options,
+    /,
+) -> Floats: ...
+
+class Likelihood:
+    def __init__(
+        self,
+        demography: Demography,
+        samples: Sequence[Sample],
+        observations: Observations,
         options: Options,
     ) -> None: ...
     def with_counts(self, counts: ArrayLike) -> Likelihood: ...

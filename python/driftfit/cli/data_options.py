@@ -49,6 +49,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "too (default: found from the data)",
     )
     add(
+        "--genotypes",
+        choices=("auto", "calls", "reads"),
+        help="believe the file's calls, or call again from AD, PL or GL and allow for the errors "
+        "(default: the reads, if they are few)",
+    )
+    add(
+        "--ascertained-in",
+        type=list_of(str),
+        metavar="A,B",
+        help="the SNPs were found in these populations only, as on an array",
+    )
+    add(
         "--keep-non-autosomes",
         action="store_true",
         help="keep sex chromosomes and organelles, which their names otherwise leave out",
@@ -136,7 +148,8 @@ def warn_if_filtered(spectrum: "driftfit.Spectrum") -> None:
     derived = cells.derived.sum(axis=1)
     singletons, doubletons = counts[derived == 1].sum(), counts[derived == 2].sum()
     plenty = counts.sum() >= 1000 and sum(spectrum.sizes) >= 10
-    if plenty and not len(masked.derived) and singletons <= doubletons / 2:
+    expected = len(masked.derived) or spectrum.genotyping.matters
+    if plenty and not expected and singletons <= doubletons / 2:
         warnings.warn(
             f"there are {singletons:,.0f} singletons to {doubletons:,.0f} doubletons; if rare "
             "alleles were filtered out, mask them too: --mask singletons, or --min-minor K",

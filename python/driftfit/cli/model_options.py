@@ -67,6 +67,13 @@ def add_fitting(parser: argparse.ArgumentParser) -> None:
         help="the share of SNPs whose ancestral allele is wrong, or 'fit'",
     )
     group.add_argument(
+        "--inbreeding",
+        type=_inbreeding,
+        default="auto",
+        metavar="fit|F|A=F,B=fit",
+        help="the inbreeding coefficient (default: measured from genotypes)",
+    )
+    group.add_argument(
         "--bootstraps", nargs="+", metavar="FILE", help="resampled spectra, which measure linkage"
     )
     group.add_argument(
@@ -77,6 +84,13 @@ def add_fitting(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--max-iterations", type=int, default=300, metavar="N", help="of one start")
     group.add_argument("--seed", type=int, default=0, help="default: 0")
+
+
+def _inbreeding(text: str) -> Any:
+    if "=" not in text:
+        return text if text == "auto" else number_or("fit")(text)
+    given = pairs(text, ".+", "expected fit, a number, or pairs like A=0.3,B=fit, not {text!r}")
+    return {name: number_or("fit")(value) for name, value in given.items()}
 
 
 def graph(path: str) -> "GraphLike":
@@ -112,7 +126,7 @@ def likelihood_options(args: argparse.Namespace) -> dict[str, Any]:
     fitted = args.misidentification == "fit"
     share = 0.01 if fitted else args.misidentification
     options = {"misidentification": share, "fit_misidentification": fitted}
-    return options | {"mutation_rate": args.mutation_rate} | engine_options(args)
+    return options | chosen(args, "mutation_rate", "inbreeding") | engine_options(args)
 
 
 def fit_options(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from driftfit.data import foreign
 from driftfit.data.formats import angsd, fastsimcoal, fs, npy, stairway
-from driftfit.data.genotypes import eigenstrat, pgen, plink, pools, treemix, trees, vcf
+from driftfit.data.genotypes import beagle, eigenstrat, pgen, plink, pools, treemix, trees, vcf
 from driftfit.data.genotypes.sites import Source
 from driftfit.data.text import open_binary
 from driftfit.errors import InputError
@@ -38,6 +38,7 @@ class Format(Enum):
     EIGENSTRAT = "EIGENSTRAT"
     TREES = "tree sequence"
     SYNC = "sync"
+    BEAGLE = "Beagle"
     SNP_DATA = "dadi SNP data"
     TREEMIX = "TreeMix"
 
@@ -50,6 +51,7 @@ SOURCES: dict[Format, type[Source]] = {
     Format.EIGENSTRAT: eigenstrat.Eigenstrat,
     Format.TREES: trees.Trees,
     Format.SYNC: pools.Sync,
+    Format.BEAGLE: beagle.Beagle,
     Format.SNP_DATA: pools.SnpData,
     Format.TREEMIX: treemix.TreeMix,
 }
@@ -119,6 +121,8 @@ def _marked_format(lines: list[str]) -> Format | None:
         return Format.MOMI
     if fastsimcoal.FIRST_LINE.fullmatch(first):
         return Format.FASTSIMCOAL
+    if beagle.HEADER.match(first):
+        return Format.BEAGLE
     if pools.SYNC_ROW.match(first):
         return Format.SYNC
     if any(map(_SNP_DATA_HEADER.search, rows)):

@@ -26,6 +26,8 @@ def floors_of(spectrum: Spectrum, min_minor: str | int) -> list[Floor]:
         )
     if min_minor != "auto":
         return named(min_minor)
+    if spectrum.genotyping.sure_copies:  # which leaves a floor of its own
+        return []
     found = floors.find(spectrum.cells, spectrum.counts, spectrum.populations)
     # The spectrum may have no SNP below the floor just because it masks those cells.
     masked = len(spectrum.masked.derived)

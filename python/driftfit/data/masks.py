@@ -41,6 +41,14 @@ def cells_under(rule: Rule, patterns: Integers, names: Sequence[str]) -> Cells:
     return _listed(patterns, patterns, np.full(len(patterns), most))
 
 
+def unascertained(patterns: Integers, panel: Sequence[int]) -> Cells:
+    """The cells of each pattern that do not vary on the `panel` axes."""
+    free = patterns.copy()
+    free[:, list(panel)] = 0
+    absent = _listed(patterns, free, patterns.sum(axis=1))
+    return Cells.join([absent, absent.mirrored()])
+
+
 def hides_all(masked: Cells, patterns: Integers, folded: bool) -> Flags:
     """Whether a mask, in its canonical form, leaves each pattern no polymorphic cell."""
     row = Cells(0 * patterns, patterns).locate(Cells(0 * masked.derived, masked.called))

@@ -63,6 +63,9 @@ class ReadOptions(SiteOptions):
     # it is "auto", except for a stored spectrum that was examined already, or is of version 1.
     min_minor: str | int | None = None
     keep_non_autosomes: bool = False
+    # "auto" calls genotypes again from AD, PL or GL if the depth is too low to believe the file's.
+    genotypes: Literal["auto", "calls", "reads"] = "auto"
+    ascertained_in: Sequence[str] = ()  # the populations in which the SNPs were found, if only some
     sequence_length: float | Literal["total"] | None = None  # "total": the sum of all cells
     sizes: Sizes | None = None  # for realSFS output, which does not say
     rows: int | Literal["sum"] | None = None  # for a file of several spectra: which one, from 1
@@ -70,12 +73,14 @@ class ReadOptions(SiteOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("populations", "mask", "exclude_chromosomes"):
+        for name in ("populations", "mask", "exclude_chromosomes", "ascertained_in"):
             if isinstance(value := getattr(self, name), str):
                 object.__setattr__(self, name, (value,))
         length = self.sequence_length
         if length not in (None, "total") and (isinstance(length, str) or not 0 < length < math.inf):
             raise InputError(f"the sequence length must be a positive number, not {length}")
+        if self.genotypes not in ("auto", "calls", "reads"):
+            raise InputError(f"genotypes must be one of auto, calls, reads, not {self.genotypes!r}")
         if self.min_minor is not None and self.min_minor not in ("auto", "none"):
             Floor.parse(self.min_minor)
         if isinstance(self.project, str) and self.project != "auto":
@@ -85,4 +90,5 @@ class ReadOptions(SiteOptions):
         """The options that mean nothing for a ready-made spectrum, as a command line has them."""
         given = [f.name for f in fields(SiteOptions) if getattr(self, f.name) != f.default]
         given += ["keep_non_autosomes"] * self.keep_non_autosomes
+        given += ["genotypes"] * (self.genotypes != "auto")
         return ["--" + name.removesuffix("_bed").replace("_", "-") for name in given]

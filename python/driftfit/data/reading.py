@@ -18,6 +18,7 @@ from driftfit.data.genotypes.joined import side_by_side
 from driftfit.data.genotypes.sites import Source
 from driftfit.data.genotypes.stream import CountStream
 from driftfit.data.genotypes.trees import Trees
+from driftfit.data.genotyping import mean_genotyping
 from driftfit.data.options import ReadOptions, SiteOptions
 from driftfit.data.popmap import PopmapLike, read_popmap
 from driftfit.data.spectrum import Spectrum
@@ -177,6 +178,11 @@ def _add(parts: list[Spectrum]) -> Spectrum:
 
     first = parts[0].fold() if any(part.folded for part in parts) else parts[0]
     parts = [first.conform(part) for part in parts]
+    if len({part.genotyping.sure_copies for part in parts}) > 1:
+        parts = [part.without_doubt() for part in parts]
+    if len({part.genotyping.ascertained_in for part in parts}) > 1:
+        raise InputError("the spectra were ascertained in different populations")
+    snps = np.array([part.counts.sum() + 1e-9 for part in parts])
     if len({part.time_units for part in parts}) > 1:
         raise InputError("the spectra give their sample times in different units")
     cells = Cells.join([part.cells for part in parts])
@@ -191,6 +197,7 @@ def _add(parts: list[Spectrum]) -> Spectrum:
         sequence_length=sum(lengths) if len(lengths) == len(parts) else None,
         blocks=csr_array(block_diag(blocks)),
         ledger=None,
+        genotyping=mean_genotyping([part.genotyping for part in parts], snps),
         survey=survey.joined([p.surveyed() for p in parts], sites, [b.shape[0] for b in blocks]),
         findings={f.topic: f for part in parts for f in part.findings}.values(),
     )
@@ -278,4 +285,7 @@ def _finish(
         spectrum = filtering.conditioned(spectrum, filters)
     for rule in options.mask:
         spectrum = spectrum.mask(rule)
+    if options.ascertained_in:
+        with naming(path):
+            spectrum = spectrum.ascertained_in(options.ascertained_in)
     return spectrum.rename(options.rename) if options.rename else spectrum

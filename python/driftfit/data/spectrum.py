@@ -15,6 +15,7 @@ from driftfit.arrays import Flags, Floats, Integers
 from driftfit.data import canonical, masks, projection, statistics, survey
 from driftfit.data.axes import axis_name, parse_axis_name
 from driftfit.data.cells import Cells, distinct_rows
+from driftfit.data.genotyping import Genotyping
 from driftfit.data.ledger import Finding, Ledger
 from driftfit.data.survey import Survey
 from driftfit.data.text import listed, suggestion
@@ -58,6 +59,7 @@ class Spectrum:
     blocks: csr_array | None  # genomic blocks x cells; its columns sum to `counts`
     ledger: Ledger | None  # how it was built from genotypes
     findings: tuple[Finding, ...]  # what the data has been through
+    genotyping: Genotyping  # and what a likelihood needs of that
     named: bool  # False if the source had no names, and `populations` are placeholders
 
     def __init__(
@@ -76,6 +78,7 @@ class Spectrum:
         ledger: Ledger | None = None,
         survey: Survey | None = None,
         findings: Sequence[Finding] = (),
+        genotyping: Genotyping | None = None,
     ) -> None:
         """Repeated cells are added up. With `folded`, cells and masks are folded."""
         full = canonical.whole_numbers(sizes, "sizes").copy()
@@ -92,6 +95,8 @@ class Spectrum:
             raise InputError("blocks must have a column for each config, which sums to its count")
         if sequence_length is not None and not 0 < sequence_length < math.inf:
             raise InputError(f"the sequence length must be positive, not {sequence_length}")
+        if genotyping is not None and len(genotyping.axes) != len(full):
+            raise InputError("the genotyping must describe each axis")
         if time_units not in (None, *TIME_UNITS):
             raise InputError(f"time_units must be generations or years, not {time_units!r}")
 
@@ -119,6 +124,7 @@ class Spectrum:
             ledger=ledger,
             survey=survey and survey.fitted_to(full, blocks),
             findings=tuple(findings),
+            genotyping=genotyping or Genotyping.plain(len(full)),
             named=populations is not None,
         )
 
@@ -200,7 +206,7 @@ class Spectrum:
             cells = Cells.join([cells, *(self.conform(other).cells for other in also)])
             cells = cells.distinct()[0]
             counts = self.counts_on(cells)
-        keep = cells.polymorphic & (self.masked.locate(cells) < 0)
+        keep = self.genotyping.can_keep(cells) & (self.masked.locate(cells) < 0)
         return Observations(cells.take(keep), counts[keep], self.masked)
 
     def counts_on(self, cells: Cells) -> Floats:
@@ -258,6 +264,12 @@ class Spectrum:
         """
         populations = [populations] if isinstance(populations, str) else populations
         axes = [self.axis(name) for name in populations]
+        if self.genotyping.sure_copies and len(axes) < len(self.sizes):
+            return self.without_doubt().subset(populations)
+        genotyping = self.genotyping.on_axes(axes)
+        if self.genotyping.ascertained_in and not genotyping.ascertained_in:
+            panel = listed(self.populations[axis] for axis in self.genotyping.ascertained_in)
+            raise InputError(f"the SNPs were ascertained in {panel}, so one of those must be kept")
         cells, whole = self.cells.on_axes(axes), self.surveyed()
         return self.replace(
             populations=populations,
@@ -266,6 +278,7 @@ class Spectrum:
             called=cells.called,
             masked=self.masked.on_axes(axes),
             survey=whole.recalled(whole.patterns[:, axes]),
+            genotyping=genotyping,
         )._with_usable_sites()
 
     def marginalize(self, *populations: str) -> Spectrum:
@@ -309,7 +322,7 @@ class Spectrum:
         projection.check_sizes(self.populations, target, np.array(self.sizes))
         if self.called is None and tuple(target) == self.sizes:
             return self.with_calls(target)
-        kept = self.with_calls(target)
+        kept = self.with_calls(target).without_doubt()
         weights = csr_array(kept.counts[None]) if kept.blocks is None else kept.blocks
         configs, blocks = projection.project(kept.cells, weights, target)
         masked = None
@@ -327,6 +340,7 @@ class Spectrum:
             masked=masked,
             blocks=blocks if blocks.shape[0] > 1 else None,
             survey=sites,
+            genotyping=kept.genotyping.projected(kept.cells.called, kept.counts, target.tolist()),
         )
 
     def recommend_projection(self) -> tuple[dict[str, int], float]:
@@ -355,6 +369,29 @@ class Spectrum:
                 patterns = np.concatenate([patterns, self.survey.patterns[small]])
         masked = Cells.join([self.masked, masks.cells_under(rule, patterns, self.populations)])
         return self.replace(masked=masked)._with_usable_sites()
+
+    def without_doubt(self) -> Spectrum:
+        """With a mask over the cells in which uncertain calls have left only some of the SNPs."""
+        if not (copies := self.genotyping.sure_copies):
+            return self
+        return self.mask(f"minor:{copies - 1}").replace(genotyping=self.genotyping.without_doubt())
+
+    def ascertained_in(self, populations: Sequence[str]) -> Spectrum:
+        """Condition every likelihood on each SNP's varying within these populations together."""
+        populations = [populations] if isinstance(populations, str) else populations
+        for name in set(populations) - set(self.demes):
+            self.axis(name)
+        names = zip(self.populations, self.demes, strict=True)
+        axes = tuple(axis for axis, own in enumerate(names) if set(own) & set(populations))
+        if sum(self.sizes[axis] for axis in axes) < 2:
+            raise InputError("no SNP can be ascertained in fewer than two chromosomes")
+        panel = axes if len(axes) < len(self.sizes) else ()
+        chosen = self.replace(genotyping=dataclasses.replace(self.genotyping, ascertained_in=panel))
+        text = (
+            f"Ascertainment: only the {chosen.segregating_sites:,.0f} SNPs that vary within "
+            f"{listed(populations)} count, in the model too (--ascertained-in)."
+        )
+        return chosen.noting(Finding("ascertainment", text))
 
     def diversity(self, a: str, *, per_site: bool = False) -> float:
         """Mean pairwise differences.

@@ -1,5 +1,6 @@
 """Saving a spectrum in the format that the file's name calls for."""
 
+import warnings
 from pathlib import Path
 
 from driftfit.data.formats import fastsimcoal, fs, native, table
@@ -27,6 +28,13 @@ def write_sfs(spectrum: Spectrum, path: PathLike) -> None:
             with open(scratch, "wb") as binary:
                 native.write(spectrum, binary)
             return
+        if spectrum.genotyping.matters:
+            who = "no program" if suffix == ".obs" else "only driftfit"
+            warnings.warn(
+                f"{path}: {who} will allow for the inbreeding, uncertain calls or ascertainment "
+                f"behind this spectrum; {NATIVE_SUFFIX} keeps them",
+                stacklevel=2,
+            )
         with open(scratch, "w", encoding="utf-8") as stream:
             if suffix == ".obs":
                 fastsimcoal.write(spectrum, stream, Path(path).name)

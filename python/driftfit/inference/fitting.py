@@ -78,7 +78,7 @@ def fit(
     model = model.with_initial(fixed) if isinstance(fixed, Mapping) else model
     like = Likelihood(model, data, mutation_rate, sequence_length, threads=threads, **options)
     _check_mutations(like)
-    given = _checked_bootstraps(data, bootstraps)
+    given = _checked_bootstraps(like.data, bootstraps)
     check_request(like, intervals, level, replicates, recombination_rate)
     like.plan()  # a model past the budget is refused now, not once for each start
     jobs = Jobs(executor, checkpoint, progress, threads)

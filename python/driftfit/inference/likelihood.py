@@ -3,19 +3,27 @@
 import copy
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from driftfit import _sfs
 from driftfit.arrays import Floats
+from driftfit.data.genotyping import MOST_INBREEDING
 from driftfit.data.spectrum import Observations, Spectrum
 from driftfit.errors import InputError
 from driftfit.model.demography import Quantity
 from driftfit.model.engine import EngineOptions, native_model, native_quantity
 from driftfit.model.model import Model, Values, to_vector
 from driftfit.model.samples import samples_of
-from driftfit.observation.model import MISIDENTIFICATION, ObservationModel
+from driftfit.observation.model import (
+    MISIDENTIFICATION,
+    Inbreeding,
+    ObservationModel,
+    inbreeding_by_name,
+)
+from driftfit.observation.native import native_observations
 
 
 class Likelihood:
@@ -25,6 +33,10 @@ class Likelihood:
     `sequence_length` is needed too, unless the data carries it: the sites surveyed, of which the
     share that the spectrum kept is used. `misidentification` is the share of SNPs whose ancestral
     allele is wrong; `fit_misidentification` makes it the last parameter.
+
+    `inbreeding` is F or "fit", for all populations or by name; a fitted one is `F_<population>`.
+    By default it is what the data's genotypes show, or else what the model's selfing gives.
+    `ascertained_in` names the populations in which the SNPs were found, if only some.
     """
 
     def __init__(
@@ -36,6 +48,8 @@ class Likelihood:
         *,
         misidentification: float = 0.0,
         fit_misidentification: bool = False,
+        inbreeding: Inbreeding = "auto",
+        ascertained_in: Sequence[str] = (),
         tolerance: float | None = None,
         memory: float | None = None,
         threads: int = 0,
@@ -43,12 +57,15 @@ class Likelihood:
     ) -> None:
         if not isinstance(model, Model) or not isinstance(data, Spectrum):
             raise InputError("a likelihood needs a driftfit.Model, then a Spectrum (see read_sfs)")
-        self.data = data
+        self.data = data = data.ascertained_in(ascertained_in) if ascertained_in else data
         self.mutation_rate = mutation_rate
         self.surveyed_length = sequence_length
         self.sequence_length = data.usable_length(sequence_length)
         self.observation_model = ObservationModel(
-            data.folded, misidentification, fit_misidentification
+            data.folded,
+            misidentification,
+            fit_misidentification,
+            inbreeding_by_name(inbreeding, data),
         )
         self.options = EngineOptions(tolerance, memory, threads, device)
         self._check_settings()
@@ -116,7 +133,7 @@ class Likelihood:
     def identity(self) -> list[Any]:
         """All that determines this function, for `jobs.fingerprint`."""
         model = repr((self.model.document, self.parameters, self.model.constraints, self.samples))
-        settings = self.observation_model, self.mutations_per_generation
+        settings = self.observation_model, self.data.genotyping, self.mutations_per_generation
         return [model, self.observations, settings, self.options.tolerance, self.options.memory]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -125,16 +142,18 @@ class Likelihood:
     @cached_property
     def native(self) -> _sfs.Likelihood:
         """The engine's object, which takes a vector in the order of `names`."""
-        model = native_model(self.model, self.samples, len(self.parameters))
-        (cells, counts, masked), options = self.observations, self.options.native()
-        folded, share = self.data.folded, self.observation_quantities[MISIDENTIFICATION]
-        wrong = native_quantity(Quantity() if folded else share)  # folding hides it
+        model = native_model(self.model, self.samples, len(self.parameters), self.inbreeding)
+        options, wrong = self.options.native(), self.misidentification
         if self._relative is not None:
-            return self._relative.with_model(*model, options, wrong).with_counts(counts)
-        seen, hidden = _sfs.Cells(*cells), _sfs.Cells(*masked)
-        return _sfs.Likelihood(
-            *model, seen, counts, hidden, folded, wrong, self.mutations_per_generation, options
-        )
+            shared = self._relative.with_model(*model, options, native_quantity(wrong))
+            return shared.with_counts(self.observations.counts)
+        how = self.data.genotyping, self.data.folded, wrong, self.mutations_per_generation
+        return _sfs.Likelihood(*model, native_observations(self.observations, *how), options)
+
+    @property
+    def misidentification(self) -> Quantity:
+        """As far as it shows: folding hides it."""
+        return Quantity() if self.data.folded else self.observation_quantities[MISIDENTIFICATION]
 
     def _set_model(self, model: Model) -> None:
         self.model, self.samples = model, samples_of(model, self.data)
@@ -142,8 +161,17 @@ class Likelihood:
             raise InputError(f"the model has a parameter named {name} already")
         self.parameters = model.parameters + self.observation_model.parameters
         self.observation_quantities = self.observation_model.quantities(len(model.parameters))
+        self.inbreeding = [self._inbreeding_on(axis) for axis in range(len(self.samples))]
         self.names = tuple(parameter.name for parameter in self.parameters)
         self.initial = {parameter.name: parameter.initial for parameter in self.parameters}
+
+    def _inbreeding_on(self, axis: int) -> Quantity:
+        for name in self.data.populations[axis], self.data.demes[axis]:
+            if f"F_{name}" in self.observation_quantities:
+                return self.observation_quantities[f"F_{name}"]
+        measured = self.data.genotyping.axes[axis].inbreeding
+        implied = min(self.samples[axis].inbreeding(self.model), MOST_INBREEDING)
+        return Quantity(implied if measured is None else measured)
 
     def _check_settings(self) -> None:
         if self.mutation_rate is not None:

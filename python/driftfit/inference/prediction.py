@@ -1,49 +1,96 @@
 """What a fitted model expects in the cells of its data, or of fewer samples."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from driftfit.arrays import Floats
+from driftfit import _sfs
+from driftfit.arrays import Floats, Integers
+from driftfit.data import masks
 from driftfit.data.cells import Cells, distinct_rows
+from driftfit.data.genotyping import Genotyping
+from driftfit.data.spectrum import Observations
 from driftfit.inference.results.fit_result import FitResult
-from driftfit.model.engine import native_expectation
-
-
-def branch_lengths(fit: FitResult, cells: Cells, axes: Sequence[int] | None = None) -> Floats:
-    """For polymorphic cells on some of the data's axes, observed as the data is."""
-    like, x = fit.likelihood, fit.x[: len(fit.model.parameters)]
-    if not len(cells.derived):
-        return np.zeros(0)
-    samples = like.samples if axes is None else [like.samples[axis] for axis in axes]
-    return fit.observation_model.predict(
-        cells, lambda true: native_expectation(fit.model, samples, true, like.options).values(x)
-    )
+from driftfit.model.engine import native_model
+from driftfit.observation.native import native_observations
 
 
 class Prediction:
     """Turns branch lengths into counts, for each pattern of called chromosomes in the data."""
 
     def __init__(self, fit: FitResult) -> None:
-        self._fit = fit
-        cells, counts, _ = fit.likelihood.observations
+        self._like, self._x = fit.likelihood, fit.x
+        self._genotyping = self._like.data.genotyping
+        self._unselected = replace(self._genotyping.without_doubt(), ascertained_in=())
+        cells, counts, masked = self._like.observations
         member, pattern = distinct_rows(list(cells.called.T))
         self.called = cells.called[member]  # patterns x axes
-        result = fit.likelihood.native.evaluate(fit.x, "none" if len(member) == 1 else "scores")
-        self.sites = np.bincount(pattern, counts) * result.expected_sites / counts.sum()
-        if len(member) == 1:
-            totals = np.array([result.total_branch_length])
-        else:  # a cell's length over its share is its pattern's total
-            order = np.lexsort((-result.probabilities, pattern))
-            likeliest = order[np.unique(pattern[order], return_index=True)[1]]
-            totals = branch_lengths(fit, cells.take(likeliest)) / result.probabilities[likeliest]
+        expected = self._like.native.evaluate(fit.x).expected_sites
+        self.sites = np.bincount(pattern, counts) * expected / counts.sum()
+        masked = masked.take(self._pattern_of(masked) >= 0)
+        totals = self._lengths(cells.take(member), self._genotyping, masked=masked)[len(member) :]
         self.sites_per_length = self.sites / totals
 
-    def counts(self, cells: Cells) -> Floats:
-        """The expected count in polymorphic cells; 0 where no SNP has their pattern of calls."""
-        nothing = np.zeros_like
-        pattern = Cells(nothing(self.called), self.called).locate(
-            Cells(nothing(cells.derived), cells.called)
+    def counts(self, cells: Cells, genotyping: Genotyping | None = None) -> Floats:
+        """The expected count in cells that could be observed; 0 where no SNP has their calls."""
+        rates: Floats = np.append(self.sites_per_length, 0)[self._pattern_of(cells)]
+        return rates * self._lengths(cells, genotyping or self._genotyping)[: len(rates)]
+
+    def hidden(self) -> tuple[Cells, Floats]:
+        """The cells that have lost SNPs to a mask, to doubt or to ascertainment, and how many."""
+        data, copies = self._like.data, self._genotyping.sure_copies
+        parts = [data.masked]
+        if copies:
+            parts.append(masks.cells_under(f"minor:{copies - 1}", self.called, data.populations))
+        if panel := self._genotyping.ascertained_in:
+            parts.append(masks.unascertained(self.called, panel))
+        cells = Cells.join(parts).distinct()[0]
+        cells = cells.take(self._like.observation_model.can_show(cells))
+        counts = self.counts(cells, self._unselected)
+        partly = self._genotyping.can_keep(cells) & (data.masked.locate(cells) < 0)
+        counts[partly] -= self.counts(cells.take(partly))
+        return cells, counts
+
+    def branch_lengths(self, cells: Cells, axes: Sequence[int]) -> Floats:
+        """For a projection onto some axes, if no site were hidden. With errors, some may be < 0."""
+        called, sizes = self.called[:, axes], cells.sizes.tolist()
+        enough = np.all(called >= sizes, axis=1)
+        genotyping = self._unselected.on_axes(axes)
+        genotyping = genotyping.projected(called[enough], self.sites[enough], sizes)
+        if not self._unselected.certain:
+            # Errors show sites that are fixed, whose length depends on which demes are sampled.
+            others = [axis for axis in range(self.called.shape[1]) if axis not in axes]
+            genotyping = Genotyping(genotyping.axes + Genotyping.plain(len(others)).axes)
+            padded = np.pad(cells.derived, ((0, 0), (0, len(others))))
+            cells, axes = Cells(padded, np.pad(cells.sizes, (0, len(others)))), [*axes, *others]
+        return self._lengths(cells, genotyping, axes)[: len(cells.derived)]
+
+    def _pattern_of(self, cells: Cells) -> Integers:
+        patterns = Cells(0 * self.called, self.called)
+        return patterns.locate(Cells(0 * cells.derived, cells.called))
+
+    def _lengths(
+        self,
+        cells: Cells,
+        genotyping: Genotyping,
+        axes: Sequence[int] | None = None,
+        masked: Cells | None = None,
+    ) -> Floats:
+        """Of each cell, then of each pattern's total."""
+        if not len(cells.derived):
+            return np.zeros(0)
+        like = self._like
+        chosen = range(len(like.samples)) if axes is None else axes
+        samples, inbreeding = (
+            [like.samples[i] for i in chosen],
+            [like.inbreeding[i] for i in chosen],
         )
-        rates: Floats = np.append(self.sites_per_length, 0)[pattern]
-        return rates * branch_lengths(self._fit, cells)
+        none = np.zeros(0, dtype=np.int64)
+        listed = Observations(cells, none.astype(float), masked or cells.take(none))
+        return _sfs.observed_lengths(
+            *native_model(like.model, samples, len(like.parameters), inbreeding),
+            native_observations(listed, genotyping, like.data.folded, like.misidentification),
+            self._x,
+            like.options.native(),
+        )

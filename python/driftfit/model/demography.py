@@ -47,6 +47,7 @@ class Deme(NamedTuple):
     epochs: tuple[Epoch[Quantity], ...]
     ancestors: tuple[str, ...]
     proportions: tuple[Quantity, ...]
+    inbreeding: tuple[float, ...]  # F in each epoch: r / (2 - r) for selfing at the rate r
 
     @property
     def start_time(self) -> Quantity:
@@ -151,7 +152,9 @@ class Demography:
             time = end_time
         shares = [Quantity.of(share) for share in entry.get("proportions", [])[:-1]]
         proportions = (*shares, remainder(shares)) if ancestors else ()
-        return Deme(entry["name"], tuple(epochs), ancestors, proportions)
+        selfing = [epoch.get("selfing_rate", 0) for epoch in entry["epochs"]]
+        inbreeding = tuple(rate / (2 - rate) for rate in selfing)
+        return Deme(entry["name"], tuple(epochs), ancestors, proportions, inbreeding)
 
     def number(self, place: Place) -> Quantity:
         """What stands at a deme's place, whether it was written there or inherited."""

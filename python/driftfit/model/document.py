@@ -174,6 +174,8 @@ def _simplest_deme(graph: demes.Graph, deme: demes.Deme) -> Document:
             written |= {"end_size": epoch.end_size, "size_function": epoch.size_function}
             if epoch.start_size == previous_size:
                 del written["start_size"]
+        if epoch.selfing_rate:
+            written["selfing_rate"] = epoch.selfing_rate
         entry["epochs"].append(written)
         previous_size = epoch.end_size
     return entry
@@ -211,11 +213,10 @@ def _leading_entry(pairs: Sequence[tuple[str, str]]) -> Document:
 
 def _refuse_unsupported(graph: demes.Graph, label: str) -> None:
     for deme in graph.demes:
-        for feature in ("selfing_rate", "cloning_rate"):
-            if any(getattr(epoch, feature) for epoch in deme.epochs):
-                raise ModelError(
-                    f"{label}: deme {deme.name} has a {feature}, which driftfit cannot model"
-                )
+        if any(epoch.cloning_rate for epoch in deme.epochs):
+            raise ModelError(
+                f"{label}: deme {deme.name} has a cloning_rate, which driftfit cannot model"
+            )
     roots = [deme.name for deme in graph.demes if not deme.ancestors]
     if len(roots) > 1:
         raise ModelError(

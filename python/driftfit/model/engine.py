@@ -34,9 +34,15 @@ class EngineOptions:
 
 
 def native_model(
-    model: Model, samples: Sequence[Sample], parameter_count: int
+    model: Model,
+    samples: Sequence[Sample],
+    parameter_count: int,
+    inbreeding: Sequence[Quantity] = (),
 ) -> tuple["_sfs.Demography", list[_sfs.Sample]]:
-    """The engine numbers its demes, and counts time in generations."""
+    """The engine numbers its demes, and counts time in generations.
+
+    The samples' `inbreeding` is by default that of the model's selfing.
+    """
     demography, unit = model.demography, model.demography.generation_time
     index = {name: position for position, name in enumerate(demography.demes)}
 
@@ -46,7 +52,7 @@ def native_model(
     demes = [
         (
             deme.name,
-            [_epoch(epoch, unit) for epoch in deme.epochs],
+            [_epoch(epoch, unit, f) for epoch, f in zip(deme.epochs, deme.inbreeding, strict=True)],
             time(deme.start_time),
             [index[name] for name in deme.ancestors],
             [*map(native_quantity, deme.proportions)],
@@ -61,7 +67,11 @@ def native_model(
         (index[source], index[dest], native_quantity(rate), time(start), time(end))
         for source, dest, rate, start, end in demography.migrations
     ]
-    taken = [_sfs.Sample(index[s.deme], time(s.time)) for s in samples]
+    inbreeding = inbreeding or [Quantity(sample.inbreeding(model)) for sample in samples]
+    taken = [
+        _sfs.Sample(index[s.deme], time(s.time), native_quantity(f))
+        for s, f in zip(samples, inbreeding, strict=True)
+    ]
     return (demes, pulses, migrations, parameter_count), taken
 
 
@@ -76,6 +86,7 @@ def native_quantity(number: Quantity, unit: float = 1.0) -> "_sfs.Quantity":
     return number.constant / unit, [(i, w / unit) for i, w in number.terms]
 
 
-def _epoch(epoch: Epoch[Quantity], unit: float) -> _sfs.Epoch:
-    start_size, end_size = native_quantity(epoch.start_size), native_quantity(epoch.end_size)
+def _epoch(epoch: Epoch[Quantity], unit: float, inbreeding: float) -> _sfs.Epoch:
+    """Selfing speeds drift by 1 + F."""
+    start_size, end_size = (native_quantity(size, 1 + inbreeding) for size in epoch[2:4])
     return _sfs.Epoch(native_quantity(epoch.end_time, unit), start_size, end_size, epoch.linear)

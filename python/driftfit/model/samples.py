@@ -30,6 +30,14 @@ class Sample:
     def when(self, demography: Demography) -> Quantity:
         return demography.demes[self.deme].end_time if self.time is None else Quantity(self.time)
 
+    def inbreeding(self, model: Model) -> float:
+        """What the model's selfing gives it, with the parameters at their initial values."""
+        deme, values = model.demography.demes[self.deme], list(model.initial.values())
+        if len(set(deme.inbreeding)) == 1:
+            return deme.inbreeding[0]
+        time = self.when(model.demography)(values)
+        return deme.inbreeding[sum(epoch.end_time(values) > time for epoch in deme.epochs[:-1])]
+
 
 def parse_samples(model: Model, sizes: SampleSizes) -> tuple[Sample, ...]:
     if not isinstance(sizes, Mapping) or not sizes:

@@ -10,7 +10,7 @@ import numpy as np
 from driftfit.arrays import Integers
 from driftfit.data.blocks import MIN_BLOCKS
 from driftfit.data.spectrum import Spectrum
-from driftfit.errors import InputError
+from driftfit.errors import InputError, ModelError
 from driftfit.extras import require
 from driftfit.files import PathLike, atomic_output, write_rows
 from driftfit.model.document import GraphLike
@@ -39,6 +39,8 @@ class Simulation:
         seed: int | None = None,
     ) -> None:
         self.model = graph if isinstance(graph, Model) else Model(graph, {"parameters": []})
+        for deme in (deme for deme in self.model.demography.demes.values() if any(deme.inbreeding)):
+            raise ModelError(f"deme {deme.name} has a selfing_rate, which msprime cannot simulate")
         self.samples = parse_samples(self.model, samples)
         self.time_units = time_units_of(self.model, self.samples)
         if not (0 < mutation_rate < 1 and 0 <= recombination_rate < 1):

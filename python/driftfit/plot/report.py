@@ -41,7 +41,7 @@ def write_report(fit: FitResult, path: PathLike) -> None:
     body = [
         "<h1>Demographic fit</h1>",
         _paragraphs([graph.description] if graph.description else []),
-        _paragraphs([heading(fit), *data_lines(fit)]),
+        _paragraphs([heading(fit), *data_lines(fit.likelihood)]),
         f'<div class="{style}">{_paragraphs(verdict(fit))}</div>',
         "<h2>Estimates</h2>",
         _table(estimate_rows(fit)),

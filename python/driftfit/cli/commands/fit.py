@@ -50,8 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from driftfit.data import account
-    from driftfit.inference.results.summary import parameter_table
+    from driftfit.inference.results.summary import data_lines, parameter_table
     from driftfit.model.ready_made import is_ready_made
 
     model_options.check_outputs([args.output, args.save], overwrite=args.force)
@@ -66,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
     data_options.warn_if_filtered(data)
     if args.plan:
         like = driftfit.Likelihood(model, data, **model_options.likelihood_options(args))
-        for line in account.lines(data, like.mutation_rate and like.sequence_length):
+        for line in data_lines(like):
             print(line)
         print(parameter_table(like, fixed), like.plan(), sep="\n\n")
         return 0

@@ -9,7 +9,7 @@ import numpy as np
 from driftfit.data.blocks import Tally
 from driftfit.data.canonical import MAX_CHROMOSOMES, whole_numbers
 from driftfit.data.spectrum import Spectrum
-from driftfit.data.text import listed, open_text
+from driftfit.data.text import open_text
 from driftfit.errors import InputError
 from driftfit.files import PathLike
 
@@ -36,8 +36,6 @@ def read(path: PathLike) -> Spectrum:
 
 
 def _spectrum(saved: dict[str, Any]) -> Spectrum:
-    if others := saved.get("non_ascertained_pops"):
-        raise ValueError(f"non_ascertained_pops ({listed(others)}) is not supported")
     length = saved.get("length")
     if _SNP_ROWS in saved:
         names, folded = saved["populations"], saved.get("use_folded_sfs", False)
@@ -61,4 +59,8 @@ def _spectrum(saved: dict[str, Any]) -> Spectrum:
     tally = Tally()
     coordinates = np.array(positions, dtype=float).astype(np.int64)
     tally.add(np.array(loci, dtype=object), coordinates, configs[rows, :, 1], called, counts)
-    return tally.spectrum(names, called.max(axis=0), folded=folded, sequence_length=length)
+    spectrum = tally.spectrum(names, called.max(axis=0), folded=folded, sequence_length=length)
+    others = saved.get("non_ascertained_pops") or ()
+    for name in others:
+        spectrum.axis(name)
+    return spectrum.ascertained_in([n for n in names if n not in others]) if others else spectrum

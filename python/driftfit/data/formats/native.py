@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 
 from driftfit.data.cells import Cells
+from driftfit.data.genotyping import Genotyping
 from driftfit.data.ledger import Finding, Ledger
 from driftfit.data.spectrum import Spectrum
 from driftfit.data.survey import Survey
@@ -29,6 +30,7 @@ def write(spectrum: Spectrum, stream: BinaryIO) -> None:
         "sequence_length": spectrum.sequence_length,
         "ledger": spectrum.ledger and dataclasses.asdict(spectrum.ledger),
         "findings": [dataclasses.asdict(finding) for finding in spectrum.findings],
+        "genotyping": dataclasses.asdict(spectrum.genotyping),
     }
     arrays: dict[str, Any] = {
         "configs": spectrum.configs,
@@ -77,6 +79,8 @@ def _spectrum(facts: dict[str, Any], arrays: Any) -> Spectrum:
         by_block = _sparse(arrays, "survey_block", len(shares))
         facts["survey"] = Survey(patterns, shares, by_block, float(arrays["survey_kept"]))
     facts["findings"] = [Finding(**finding) for finding in facts.get("findings", ())]
+    if "genotyping" in facts:
+        facts["genotyping"] = Genotyping.from_dict(facts["genotyping"])
     if ledger := facts["ledger"]:
         facts["ledger"] = Ledger(**(ledger | {"notes": tuple(ledger["notes"])}))
     return Spectrum(

@@ -1,18 +1,22 @@
 """What text formats have no field for: driftfit writes it in comments, or infers it."""
 
 import itertools
+import json
 import re
 import warnings
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
+from urllib.parse import quote, unquote
 
+from driftfit.data.genotyping import Genotyping
+from driftfit.data.ledger import Finding
 from driftfit.data.spectrum import Spectrum
 from driftfit.data.text import open_text
 from driftfit.errors import InputError
 from driftfit.files import PathLike
 
 _NOTE = re.compile(
-    r'"?#\s*driftfit\s+(sequence_length|share_kept|time_units|folded)\s*=\s*([\w.+-]+)'
+    r'"?#\s*driftfit\s+(sequence_length|share_kept|time_units|folded|genotyping)\s*=\s*([\w.+%-]+)'
 )
 _LINES_SEARCHED = 20
 # With this many SNPs, an unfolded spectrum would all but surely have some above the fold.
@@ -25,8 +29,14 @@ def comments(spectrum: Spectrum, *, folding: bool = False) -> str:
         "sequence_length": spectrum.sequence_length,
         "share_kept": spectrum.survey and spectrum.survey.kept < 1 and spectrum.survey.kept,
         "time_units": spectrum.time_units,
+        "genotyping": spectrum.genotyping.matters and _encoded(spectrum.genotyping),
     }
     return "".join(f"# driftfit {key} = {value}\n" for key, value in facts.items() if value)
+
+
+def _encoded(genotyping: Genotyping) -> str:
+    """As one word, which no spreadsheet will split."""
+    return quote(json.dumps(asdict(genotyping), separators=(",", ":")), safe="")
 
 
 def apply(path: PathLike, spectrum: Spectrum) -> Spectrum:
@@ -39,10 +49,14 @@ def apply(path: PathLike, spectrum: Spectrum) -> Spectrum:
             facts["sequence_length"] = float(facts["sequence_length"])
         if "share_kept" in facts:
             facts["survey"] = replace(spectrum.surveyed(), kept=float(facts.pop("share_kept")))
+        if "genotyping" in facts:
+            facts["genotyping"] = Genotyping.from_dict(json.loads(unquote(facts["genotyping"])))
+            text = "Genotypes: inbreeding, errors or ascertainment are as the file's comment says."
+            facts["findings"] = [*spectrum.findings, Finding("genotyping", text)]
         if "folded" in facts:
             facts["folded"] = spectrum.folded or facts["folded"] == "yes"
         return spectrum.replace(**facts) if facts else spectrum
-    except ValueError as error:
+    except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path}: in the comments at the top: {error}") from None
 
 

@@ -134,6 +134,7 @@ class _Filled(Source):
     def __init__(self, source: Source, batches: Sequence[Names]) -> None:
         self._source, self._batches = source, [np.isin(source.samples, b) for b in batches]
         self.path, self.samples, self.contigs = source.path, source.samples, source.contigs
+        self.may_have_readings, self.parts = True, source.parts or [source]
 
     def read(self, layout: Layout) -> Iterator[Sites]:
         # Count by batch within each group. Batch 0 is that of all other samples.
@@ -149,6 +150,7 @@ class _Filled(Source):
         )
         absences = _Absences(len(self._batches) + 1)
         for sites in self._source.read(finer):
+            assert sites.diploids is not None
             sizes, counts = np.array(sites.sizes, dtype=np.int32), sites.counts.copy()
             called = by_batch.sum_by_group(np.einsum("rgs->rg", counts)[:, by_batch.columns])
             absent = (called == 0) & np.isin(np.arange(called.shape[1]), parts[1][parts[1] > 0])
@@ -157,6 +159,7 @@ class _Filled(Source):
             yield dataclasses.replace(
                 sites,
                 counts=by_group.sum_by_group(counts[:, by_group.columns]),
+                diploids=by_group.sum_by_group(sites.diploids[:, by_group.columns]),
                 sizes=tuple(by_group.sum_by_group(sizes[None, by_group.columns])[0].tolist()),
             )
         longest = int(absences.longest.argmax())

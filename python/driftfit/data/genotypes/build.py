@@ -14,6 +14,7 @@ from driftfit.data.blocks import Tally
 from driftfit.data.floors import Floor
 from driftfit.data.genotypes.allele_order import refuse_major_as_reference
 from driftfit.data.genotypes.census import Census, look_ahead, with_the_rest
+from driftfit.data.genotypes.genotyper import genotyper_for
 from driftfit.data.genotypes.judge import Judged
 from driftfit.data.genotypes.length import surveyed_length
 from driftfit.data.genotypes.pools import Sync
@@ -46,14 +47,17 @@ def build_spectrum(
     if options.project is not None and not isinstance(options.project, str):
         target = stream.per_group(options.project)
         stream.min_called = np.maximum(stream.min_called, target)
-    layouts = stream.layouts()
+    layouts = stream.layouts(diploid=True)
+    genotyper = genotyper_for(stream.sources, layouts, len(names), options.genotypes)
+    layouts = layouts if genotyper.wants_readings else stream.layouts()
     tally = Tally(options.block_size)
     census = Census([*names, options.outgroup] if options.outgroup else names)
-    for judged in stream.judged(layouts):
+    with_readings = [dataclasses.replace(x, readings=genotyper.wants_readings) for x in layouts]
+    for judged in stream.judged(with_readings, genotyper.called):
         _add(tally, judged, with_sites=stream.totals.invariant > 0)
-        census.add(
-            judged.sites, np.maximum(judged.verdicts.fates, judged.scarce) > Fate.MULTIALLELIC
-        )
+        usable = np.maximum(judged.verdicts.fates, judged.scarce) > Fate.MULTIALLELIC
+        census.add(judged.sites, usable)
+        genotyper.add(judged.sites, usable)
 
     # The start of the files may have misled, about the chromosomes or the ancestral alleles.
     chromosomes, totals = stream.chromosomes, stream.totals
@@ -67,12 +71,15 @@ def build_spectrum(
             return build_spectrum(sources, settled, others)
 
     _check_counts(stream, target)
-    _warn_of_bias(sources[0], totals)
+    _warn_of_bias(sources[0], totals, options)
     min_minor = "auto" if options.min_minor is None else options.min_minor
     everyone = _census_of_everyone(stream, layouts, census, min_minor)
     sizes = stream.sizes.tolist()
     with naming(stream.origin):
         filters = _filters(everyone, census, min_minor, dict(zip(names, sizes, strict=True)))
+    filters = [genotyper.widened(floor, sum(sizes)) for floor in filters]
+    least = filtering.least_copies(filters, sizes, names)
+    genotyping, measured = genotyper.result(names, sizes, least)
     length = surveyed_length(sources, stream, options.sequence_length)
     dated = any(group.age for group in stream.groups)
     spectrum = tally.spectrum(
@@ -81,12 +88,13 @@ def build_spectrum(
         all_sites=totals.all_sites,
         overlap=stream.regions.overlap if stream.regions else None,
         surveyed=length.sites,
-        least=filtering.least_copies(filters, sizes, names),
+        least=max(least, genotyping.sure_copies),
         kept=_share_kept(totals, everyone.sites_per_uncalled_record(len(names))),
         folded=stream.polarization == "none",
         time_units=_TIME_UNITS.get(stream.time_key or "") if dated else None,
         ledger=stream.ledger(length.describe(), tally.describe()),
-        findings=[*_chromosome_findings(stream), *stream.findings],
+        findings=[*_chromosome_findings(stream), *stream.findings, *measured],
+        genotyping=genotyping,
     )
     if stream.min_called.any():
         spectrum = spectrum.with_calls(stream.min_called)
@@ -221,11 +229,12 @@ def _open_stream(sources: Sequence[Source], options: ReadOptions) -> CountStream
     return stream
 
 
-def _warn_of_bias(source: Source, totals: Totals) -> None:
-    if source.ascertained:
+def _warn_of_bias(source: Source, totals: Totals, options: ReadOptions) -> None:
+    if source.ascertained and not options.ascertained_in:
         warnings.warn(
             f"{source.path}: if these SNPs were chosen for an array or a capture panel, they are "
-            "no random sample of sites, and a model fitted to their spectrum will be biased",
+            "no random sample of sites, and a model fitted to their spectrum will be biased; "
+            "--ascertained-in names the populations in which they were found",
             stacklevel=2,
         )
     kept, found = totals.snps[Fate.KEPT], totals.snps[Fate.FEW_CALLS :].sum()

@@ -30,7 +30,8 @@ class Census:
         self.sizes = np.maximum(self.sizes, sites.sizes)
         if self.snps >= _SNPS or not usable.any():
             return
-        counts = sites.counts[np.flatnonzero(usable)[: _SNPS - self.snps]]
+        written = sites.counts if sites.written is None else sites.written
+        counts = written[np.flatnonzero(usable)[: _SNPS - self.snps]]
         called = np.einsum("rgs->rg", counts, dtype=np.int64)
         cells = Cells(called - counts[:, :, 0], called)
         # With three alleles, or no REF, a filter may have counted otherwise.

@@ -30,10 +30,11 @@ def side_by_side(sources: Sequence[Source]) -> Sequence[Source]:
 class Joined(Source):
     """Samples have no call at a site that their file lacks. `batches.filled` may give one."""
 
-    variants_only = True
+    variants_only = may_have_readings = True
 
     def __init__(self, batches: list[list[Source]]) -> None:
         sources = [source for batch in batches for source in batch]
+        self.parts = [batch[0] for batch in batches]
         self.path = listed((source.path for source in sources), 3)
         self.samples = [name for batch in batches for name in batch[0].samples]
         self.contigs = {name: size for source in sources for name, size in source.contigs.items()}
@@ -99,6 +100,7 @@ class Joined(Source):
             fates=np.full(count, Fate.INVARIANT, dtype=np.uint8),
             alleles=np.zeros((count, SLOTS), dtype=np.uint8),
             counts=np.zeros((count, *parts[0].sites.counts.shape[1:]), dtype=np.int32),
+            diploids=np.zeros((count, parts[0].sites.counts.shape[1], 3), dtype=np.int32),
             sizes=(),
             progress=0.0,
         )
@@ -106,6 +108,7 @@ class Joined(Source):
             rows = np.flatnonzero(cover[used] >= 0)
             own = part.sites[cover[used][rows]]
             sites.counts[rows, :, 0] += own.counts[:, :, 0]
+            sites.diploids[rows] += own.diploids  # type: ignore[index]
             sites.half_calls[rows] += own.half_calls
             snp = own.fates == Fate.KEPT
             self._add_snps(sites, rows[snp], own[np.flatnonzero(snp)])

@@ -1,6 +1,5 @@
 """What PLINK and EIGENSTRAT share: a matrix of genotypes, a file of SNPs and one of samples."""
 
-import dataclasses
 import itertools
 import os
 from collections.abc import Iterator
@@ -13,7 +12,15 @@ from numpy.typing import NDArray
 
 from driftfit.arrays import Integers
 from driftfit.data.genotypes.placeholders import names_no_chromosome
-from driftfit.data.genotypes.sites import Fate, Layout, Sites, Source, allele_letters, runs
+from driftfit.data.genotypes.sites import (
+    Fate,
+    Layout,
+    Sites,
+    Source,
+    allele_letters,
+    runs,
+    with_calls,
+)
 from driftfit.data.tables import Rows, holds_data, open_table
 from driftfit.data.text import open_binary, open_text
 from driftfit.errors import InputError, LimitError
@@ -93,10 +100,8 @@ class Matrix(Source):
             if len(chunk) < len(snps):
                 raise self._mismatch(f"ends after {done + len(chunk)} of {self._snp_count} SNPs")
             assert isinstance(snps, Sites)
-            counts = counter.count_matrix(chunk, draw_keys(snps, done), dosages)
-            counts = counts.reshape(len(snps), -1, 2)
+            yield with_calls(snps, counter, chunk, draw_keys(snps, done), dosages)
             done += len(snps)
-            yield dataclasses.replace(snps, counts=counts, sizes=tuple(counter.group_sizes()))
 
     def _encoded(self, layout: Layout) -> Encoded:
         raise NotImplementedError

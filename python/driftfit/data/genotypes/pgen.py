@@ -78,29 +78,32 @@ class Pgen(Source):
                 for start in range(0, len(every), step):
                     part = slice(start, start + step)
                     sites = every[part]
-                    counts = self._count(reader, counter, sites, slots[part], variants[part])
+                    counts, diploids = self._count(
+                        reader, counter, sites, slots[part], variants[part]
+                    )
                     unlisted = (sites.fates == Fate.INVARIANT) & counts[:, :, 0].any(axis=1)
                     yield dataclasses.replace(
                         sites,
                         counts=counts[:, :, 1:],
+                        diploids=diploids,
                         fates=np.where(unlisted, Fate.NOT_SNP, sites.fates).astype(np.uint8),
                         sizes=tuple(counter.group_sizes()),
                     )
 
     def _count(
         self, reader: Any, counter: "CallCounter", sites: Sites, slots: Slots, variants: Integers
-    ) -> NDArray[np.int32]:
-        """Rows x groups x slots, with one more slot in front for the alleles that have no base."""
+    ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """The counts, with one more slot in front for alleles with no base; and the diploids."""
         first = int(variants[0])
         keys = draw_keys(sites, first)
 
-        def count(dosages: NDArray[Any], keys: Integers) -> NDArray[np.int32]:
+        def count(dosages: NDArray[Any], keys: Integers) -> list[NDArray[np.int32]]:
             found = counter.count_matrix(dosages.view(np.uint8), keys, _FROM_INT8)
-            return found.reshape(len(keys), -1, 2)
+            return [part.reshape(len(keys), len(counter.group_sizes()), -1) for part in found]
 
         dosages = np.empty((len(sites), len(self.samples)), dtype=np.int8)
         reader.read_list(variants.astype(np.uint32), dosages)
-        pairs = count(dosages, keys)
+        pairs, diploids = count(dosages, keys)
         counts = np.pad(pairs * [1, 0], [(0, 0), (0, 0), (1, SLOTS - 2)]).astype(np.int32)
         counts[np.arange(len(sites)), :, slots[:, 1] + 1] += pairs[:, :, 1]
         rows = np.flatnonzero(self._allele_counts[variants] > 2)
@@ -114,10 +117,11 @@ class Pgen(Source):
             for slot in range(-1, SLOTS):
                 copies = (carried >= slot).view(np.uint8)
                 upwards.append(
-                    count(copies[:, ::2] + copies[:, 1::2] | missing, keys[rows])[..., 1]
+                    count(copies[:, ::2] + copies[:, 1::2] | missing, keys[rows])[0][..., 1]
                 )
             counts[rows] = -np.diff(np.stack(upwards, axis=2), append=0)
-        return counts
+        diploids[(self._allele_counts[variants] > 2) | (slots[:, 1] != 1)] = 0
+        return counts, diploids
 
     @contextmanager
     def _reader(self) -> Iterator[Any]:

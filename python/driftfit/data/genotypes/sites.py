@@ -85,6 +85,14 @@ class Sites:
     # These describe the chunk, not its records.
     sizes: tuple[int, ...]  # chromosomes in each group, as far as is known yet
     progress: float  # the share of the file that has been read
+    # Only some formats have these.
+    diploids: NDArray[np.int32] | None = None  # records x groups x copies of slot 1's allele
+    readings: NDArray[np.uint16] | None = None  # records x `Layout.columns`; see readings.hpp
+    has_readings: Flags | None = None
+    members: tuple[int, ...] = ()  # the columns of `readings` in each group
+    # And these come with calls that are made again.
+    written: NDArray[np.int32] | None = None  # the counts as a filter would have seen them
+    support: NDArray[np.int32] | None = None  # records x groups x 2: the most for each allele
 
     @classmethod
     def of(
@@ -133,6 +141,7 @@ class Layout:
     keep_half_calls: bool = True
     keep_filtered: bool = False
     names: bool = False  # whether the records' names are wanted
+    readings: bool = False  # whether each call's reads are wanted, if the format has them
     brief: bool = False  # only the first records may be, so chunks are small
 
     @property
@@ -140,6 +149,11 @@ class Layout:
         """The samples that are counted, by group."""
         order = np.argsort(self.groups, kind="stable")
         return order[self.groups[order] >= 0]
+
+    @property
+    def members(self) -> tuple[int, ...]:
+        """How many samples each group has."""
+        return tuple(np.bincount(self.groups[self.columns], minlength=self.group_count).tolist())
 
     def sum_by_group(self, values: NDArray[Any]) -> NDArray[np.int32]:
         """Sum `values`, whose second axis follows `columns`, over each group."""
@@ -175,6 +189,8 @@ class Source:
     sequence_length: float | None = None
     variants_only = False  # a file may leave out the sites at which its samples have only REF
     contigs: Mapping[str, int] = MappingProxyType({})  # that a header declares; 0 for no length
+    may_have_readings = False
+    parts: Sequence["Source"] = ()  # its files, if calls are filled in where they have none
     batches: Sequence[Flags] = ()  # the samples of each file, if it is made of several
 
     def __init__(self, path: PathLike) -> None:
@@ -182,6 +198,17 @@ class Source:
 
     def read(self, layout: Layout) -> Iterator[Sites]:
         raise NotImplementedError
+
+
+def with_calls(snps: Sites, counter: "CallCounter", *matrix: NDArray[Any]) -> Sites:
+    """`matrix` is the arguments of `count_matrix`."""
+    counts, diploids = counter.count_matrix(*matrix)
+    return dataclasses.replace(
+        snps,
+        counts=counts.reshape(len(snps), -1, 2),
+        diploids=diploids.reshape(len(snps), -1, 3),
+        sizes=tuple(counter.group_sizes()),
+    )
 
 
 def check_samples(path: PathLike, samples: list[str]) -> None:

@@ -158,15 +158,17 @@ class CountStream:
     def origin(self) -> str:
         return listed((source.path for source in self.sources), 3)
 
-    def layouts(self) -> list[Layout]:
+    def layouts(self, *, diploid: bool = False) -> list[Layout]:
         """For each source. The outgroup, if there is one, follows `groups`."""
-        haploid, index = self._haploid_samples(), self._index(self.groups)
+        haploid, index = set() if diploid else self._haploid_samples(), self._index(self.groups)
         return [
             samples.lay_out(s, self.popmap, index, haploid, self._options) for s in self.sources
         ]
 
-    def judged(self, layouts: list[Layout]) -> Iterator[Judged]:
-        """Every record, with its fate."""
+    def judged(
+        self, layouts: list[Layout], called: Callable[[Iterator[Sites]], Iterator[Sites]] = iter
+    ) -> Iterator[Judged]:
+        """Every record, with its fate. `called` may change the calls first."""
         options = self._options
         rules = Rules(
             group_count=len(self.groups),
@@ -175,7 +177,7 @@ class CountStream:
             transversions=options.transversions,
         )
         repeats = Repeats(self.regions)
-        for sites in self._chunks(layouts):
+        for sites in called(self._chunks(layouts)):
             self.sizes = np.maximum(self.sizes, sites.sizes[: len(self.groups)])
             coordinates, fates = self.chromosomes.locate(sites)
             if self.sources[0].distinct_sites:

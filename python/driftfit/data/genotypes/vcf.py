@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from driftfit.data.genotypes.sites import SLOTS, Fate, Layout, Sites, Source, check_samples
 from driftfit.data.text import open_binary, share_read
@@ -27,7 +28,7 @@ _INDEX = re.compile(r"[<,]IDX=(\d{1,9})>$")
 
 
 class Vcf(Source):
-    variants_only = True
+    variants_only = may_have_readings = True
     unit = "line"  # what a message counts
 
     def __init__(self, path: PathLike) -> None:
@@ -50,9 +51,9 @@ class Vcf(Source):
                     return
                 data = memoryview(buffer)[: held + added] if added else self._last(buffer[:held])
                 try:
-                    found = scanner.scan(data)
+                    found = scanner.scan(data, layout.readings)
                     if len(found.positions):
-                        yield _sites(found, scanner, share_read(stream), named=layout.names)
+                        yield _sites(found, scanner, share_read(stream), layout)
                 except InputError as error:
                     raise InputError(f"{self.path}, {self.unit} {error}") from None
                 except UnicodeDecodeError:
@@ -138,14 +139,14 @@ def _options(layout: Layout) -> "ScanOptions":
     return ScanOptions(layout.keep_half_calls, layout.keep_filtered)
 
 
-def _sites(found: "VcfRecords", scanner: "RecordScanner", progress: float, *, named: bool) -> Sites:
+def _sites(found: "VcfRecords", scanner: "RecordScanner", progress: float, layout: Layout) -> Sites:
     sizes = tuple(scanner.counter.group_sizes())
     chromosomes = np.array([*map(sys.intern, found.chromosomes)], dtype=object)  # quick to compare
     unnamed = np.broadcast_to(np.array(".", dtype=object), found.run_lengths.sum())
     return Sites(
         chromosomes=np.repeat(chromosomes, found.run_lengths),
         positions=found.positions,
-        names=np.array(found.names, dtype=object) if named else unnamed,
+        names=np.array(found.names, dtype=object) if layout.names else unnamed,
         alleles=found.alleles.reshape(-1, SLOTS),
         counts=found.counts.reshape(-1, len(sizes), SLOTS),
         fates=_FATE_OF_KIND[found.kinds],
@@ -156,7 +157,18 @@ def _sites(found: "VcfRecords", scanner: "RecordScanner", progress: float, *, na
         sizes=sizes,
         progress=progress,
         half_calls=found.half_calls,
+        diploids=found.diploids.reshape(-1, len(sizes), 3),
+        readings=_readings(found, layout) if layout.readings else None,
+        has_readings=found.has_readings.astype(bool) if layout.readings else None,
+        members=layout.members,
     )
+
+
+def _readings(found: "VcfRecords", layout: Layout) -> NDArray[np.uint16]:
+    readings = found.readings.reshape(-1, len(layout.groups))
+    if not np.array_equal(columns := layout.columns, np.arange(len(layout.groups))):
+        readings = readings.take(columns, axis=1)
+    return np.pad(readings, ((0, len(found.positions) - len(readings)), (0, 0)))
 
 
 def _is_cut_short(line: bytes) -> bool:

@@ -128,6 +128,7 @@ def _conditions(fit: FitResult) -> dict[str, Any]:
     like, curvature = fit.likelihood, _curvature(fit)
     return {
         "their data": fingerprint([like.data.populations, like.data.folded, like.observations]),
+        "their ascertainment": like.data.genotyping.ascertained_in,
         "whether a mutation rate is given": like.mutation_rate is None,
         "their blocks or bootstraps": (curvature.source, curvature.replicates),
     }

@@ -14,7 +14,7 @@ from driftfit.data import statistics
 from driftfit.data.cells import Cells
 from driftfit.inference.checks.marginals import Marginal, marginal
 from driftfit.inference.maximum.curvature import Replicates, Source, replicates_of
-from driftfit.inference.prediction import Prediction, branch_lengths
+from driftfit.inference.prediction import Prediction
 from driftfit.inference.results.fit_result import FitResult
 from driftfit.wording import aligned
 
@@ -81,12 +81,12 @@ def goodness_of_fit(fit: FitResult) -> GoodnessOfFit:
     """Hold the fitted model against its data, under the same folding, mask and missing calls."""
     data = fit.likelihood.data
     prediction = Prediction(fit)
-    masked_counts = prediction.counts(data.masked)
+    hidden = prediction.hidden()
     called = [axis for axis, size in enumerate(prediction.called.max(axis=0)) if size]
     groups = [[axis] for axis in called] + [list(pair) for pair in combinations(called, 2)]
-    marginals = [marginal(fit, prediction, masked_counts, axes) for axes in groups]
+    marginals = [marginal(fit, prediction, hidden, axes) for axes in groups]
     replicates = replicates_of(fit.likelihood, fit.bootstraps)
-    judge = _Judge(fit, prediction, masked_counts, replicates)
+    judge = _Judge(fit, prediction, hidden, replicates)
     found = [judge.statistic(definition) for definition in _definitions(data.populations)]
     return GoodnessOfFit(
         tuple(m for m in marginals if not np.isnan(m.expected).all()),
@@ -132,9 +132,13 @@ class _Judge:
     """Every statistic is a ratio of sums over the SNPs at which all its terms are known."""
 
     def __init__(
-        self, fit: FitResult, prediction: Prediction, masked_counts: Floats, replicates: Replicates
+        self,
+        fit: FitResult,
+        prediction: Prediction,
+        hidden: tuple[Cells, Floats],
+        replicates: Replicates,
     ) -> None:
-        self._fit, self._prediction, self._masked_counts = fit, prediction, masked_counts
+        self._prediction, (self._masked, self._masked_counts) = prediction, hidden
         self._replicates = replicates
         self._divergence = cache(self._computed_divergence)
         length = fit.likelihood.sequence_length
@@ -183,13 +187,15 @@ class _Judge:
         return _Divergence(*(np.dot(weights, part) for part in parts))
 
     def _computed_divergence(self, a: int, b: int) -> _Divergence:
-        cells, _, masked = self._replicates.observations
+        cells, masked = self._replicates.observations.cells, self._masked
         called = self._prediction.called
         known = ~np.isnan(statistics.divergence(Cells(0 * called, called), a, b))
         two = Cells.grid([2] if a == b else [1, 1])
         length = 0.0
         if known.any():
-            length = branch_lengths(self._fit, two.take(two.polymorphic), sorted({a, b})).sum()
+            length = self._prediction.branch_lengths(
+                two.take(two.polymorphic), sorted({a, b})
+            ).sum()
         return _Divergence(
             statistics.divergence(cells, a, b),
             np.where(known, length * self._prediction.sites_per_length, np.nan),

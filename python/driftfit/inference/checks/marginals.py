@@ -8,7 +8,7 @@ import numpy as np
 from driftfit.arrays import Floats, Integers
 from driftfit.data.cells import Cells
 from driftfit.data.spectrum import Spectrum
-from driftfit.inference.prediction import Prediction, branch_lengths
+from driftfit.inference.prediction import Prediction
 from driftfit.inference.results.fit_result import FitResult
 
 _MOST_IN_A_PAIR = 64  # chromosomes on an axis; more would leave most cells empty
@@ -34,11 +34,11 @@ class Marginal:
 
 
 def marginal(
-    fit: FitResult, prediction: Prediction, masked_counts: Floats, axes: Sequence[int]
+    fit: FitResult, prediction: Prediction, hidden_cells: tuple[Cells, Floats], axes: Sequence[int]
 ) -> Marginal:
-    """The model's side is computed on these axes alone, less what its masked cells add to it."""
+    """The model's side is computed on these axes alone, less what its hidden cells add to it."""
     data = fit.likelihood.data
-    cells, counts, masked = fit.likelihood.observations
+    (cells, counts, _), (masked, masked_counts) = fit.likelihood.observations, hidden_cells
     sizes = np.array([_usual_size(cells.called[:, axis], counts) for axis in axes])
     if len(axes) > 1:
         sizes = np.minimum(sizes, _MOST_IN_A_PAIR)
@@ -46,9 +46,13 @@ def marginal(
     shown = fit.observation_model.can_show(grid)
     rate = prediction.sites_per_length[np.all(prediction.called[:, axes] >= sizes, axis=1)].sum()
     unmasked = np.zeros(len(shown))
-    unmasked[shown] = rate * branch_lengths(fit, grid.take(shown), axes)
-    hidden = _projected(masked.on_axes(axes), masked_counts, sizes, data.folded)
-    shown &= hidden <= unmasked * (1 - 1e-4)
+    unmasked[shown] = rate * prediction.branch_lengths(grid.take(shown), axes)
+    gained, lost = (
+        _projected(masked.on_axes(axes), sign * masked_counts, sizes, data.folded)
+        for sign in (-1, 1)
+    )
+    hidden = lost - gained
+    shown &= unmasked - hidden >= 1e-4 * (lost + gained)
     observed = _projected(cells.on_axes(axes), counts, sizes, data.folded)
     return Marginal(
         tuple(data.populations[axis] for axis in axes),

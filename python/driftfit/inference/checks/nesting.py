@@ -97,11 +97,13 @@ def _numbers(fit: FitResult) -> dict[_Key, Floats]:
     """Each number that matters, as weights on the scaled free parameters, and a constant last."""
     demography, x, names = fit.model.demography, fit.x, fit.likelihood.names
     found: dict[_Key, Quantity] = {_ROOT_SIZE: demography.root_size}
-    found |= {("proportion", k): q for k, q in fit.likelihood.observation_quantities.items()}
+    found["proportion", "misidentification"] = fit.likelihood.misidentification
+    found |= {("proportion", "F", axis): f for axis, f in enumerate(fit.likelihood.inbreeding)}
     for axis, sample in enumerate(fit.likelihood.samples):
         found["time", "sample", axis] = sample.when(demography)
     for deme in demography.demes.values():
         for j, epoch in enumerate(deme.epochs):
+            found["shape", deme.name, j, "selfing"] = Quantity(deme.inbreeding[j])
             found["time", deme.name, j] = epoch.start_time
             found["size", deme.name, j, "start"] = epoch.start_size
             found["size", deme.name, j, "end"] = epoch.end_size

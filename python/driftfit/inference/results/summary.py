@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection
 
 from driftfit.data import account
+from driftfit.data.ledger import Finding
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.held import SCALE, held_parameters
 from driftfit.inference.results.estimates import AGREEMENT, Estimates
@@ -102,16 +103,24 @@ def heading(fit: Estimates) -> str:
     return f"Log-likelihood {fit.loglik:.4f} on {sites} SNPs ({samples}; {folding})"
 
 
-def data_lines(fit: Estimates) -> list[str]:
+def data_lines(like: Likelihood) -> list[str]:
     """What the data has been through, and the sequence length if the fit used it."""
-    like = fit.likelihood
-    return account.lines(like.data, like.mutation_rate and like.sequence_length)
+    data, given = like.data, like.observation_model.inbreeding
+    if given or (any(f != Quantity() for f in like.inbreeding) and not data.genotyping.matters):
+        values = [
+            f"{'fitted' if f.terms else format(f.constant, '.3g')} in {name}"
+            for name, f in zip(data.populations, like.inbreeding, strict=True)
+        ]
+        source = "" if given else ", from the model's selfing"
+        text = f"Inbreeding: F is {', '.join(values)}{source} (--inbreeding)."
+        data = data.noting(Finding("inbreeding", text))
+    return account.lines(data, like.mutation_rate and like.sequence_length)
 
 
 def summary(fit: Estimates) -> str:
     table = [aligned(estimate_rows(fit))] if fit.params else []
     return "\n\n".join(
-        ["\n".join([heading(fit), *data_lines(fit)]), *table, "\n".join(verdict(fit))]
+        ["\n".join([heading(fit), *data_lines(fit.likelihood)]), *table, "\n".join(verdict(fit))]
     )
 
 

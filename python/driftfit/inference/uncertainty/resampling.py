@@ -20,6 +20,7 @@ from driftfit.inference.maximum.space import SearchSpace
 from driftfit.inference.prediction import Prediction
 from driftfit.inference.results.fit_result import FitResult
 from driftfit.jobs import Arrays, Jobs
+from driftfit.model.demography import Quantity
 from driftfit.model.simulation import simulate
 from driftfit.observation.model import ObservationModel
 
@@ -104,6 +105,11 @@ def check_parametric(like: Likelihood, recombination_rate: float | None) -> None
             raise InputError(f"the recombination rate cannot be {recombination_rate}")
         if like.mutation_rate is None:
             raise InputError("simulating genomes needs a mutation rate and a sequence length")
+        if like.data.genotyping.matters or any(f != Quantity() for f in like.inbreeding):
+            raise InputError(
+                "simulated genomes have no inbreeding, uncertain calls or ascertainment, "
+                "so they cannot stand for this data; resample its blocks instead"
+            )
     elif (cells := math.prod(size + 1 for size in like.data.sizes)) > _MAX_DRAWN_CELLS:
         raise LimitError(
             f"drawing sites needs all {cells:,} cells of the spectrum, over the limit of "
@@ -138,8 +144,9 @@ def _from_model(fit: FitResult, recombination_rate: float | None) -> tuple[str, 
         sampler = partial(_simulated_genome, fit.graph, recombination_rate, fit.observation_model)
         return "simulated genomes", sampler, (recombination_rate, like.sequence_length)
     cells, masked = Cells.grid(like.data.sizes), like.data.masked
-    cells = cells.take(fit.observation_model.can_show(cells) & (masked.locate(cells) < 0))
-    expected = Observations(cells, Prediction(fit).counts(cells), masked)
+    possible = fit.observation_model.can_show(cells) & like.data.genotyping.can_keep(cells)
+    cells = cells.take(possible & (masked.locate(cells) < 0))
+    expected = Observations(cells, np.maximum(Prediction(fit).counts(cells), 0), masked)
     return "parametric bootstrap", partial(_drawn_sites, expected), None
 
 

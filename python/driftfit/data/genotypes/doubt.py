@@ -1,0 +1,106 @@
+"""Which SNPs with few carriers can be believed, and can be trusted to have been reported.
+
+Nobody knows a caller's rule, and errors make rare alleles that do not exist. So we apply a stricter
+rule of our own, whose chance the likelihood can compute: a SNP needs one carrier with enough
+support, or else enough copies. Both limits start where errors all but never pass them, and rise
+until the data shows that nothing is missing just above them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftfit import _data
+from driftfit.arrays import Flags, Floats, Integers
+from driftfit.data.genotypes.depth import LEAST_SURE_SUPPORT, ReadingChances
+
+# At a site with no mutation. It is 0.1% of the singletons at a diversity of 0.001, if a third pass.
+_FALSE_SNP = 3e-7
+_LEAST_SURE_COPIES = 5  # three carriers, as a lone read is called as two copies
+_MOST_SURE_SUPPORT = 40
+_ONE_READ = 8  # bits
+_CLASSES_TESTED = 12
+_TOLERATED = 0.02  # the share of a class of SNPs that may be missing
+_NOISE = 2.5  # standard errors
+
+
+class Carriers(NamedTuple):
+    """Of each site's minor allele."""
+
+    heterozygous: Integers  # sites x groups
+    homozygous: Integers
+    support: Integers  # sites: the most that any has; 0 if the alleles are equally common
+    allele: Integers
+
+    @classmethod
+    def of(cls, diploids: NDArray[np.int32], support: NDArray[np.int32]) -> "Carriers":
+        """From sites x groups x 3 calls, and sites x groups x 2 supports."""
+        excess = np.einsum("sg->s", diploids[:, :, 0] - diploids[:, :, 2])
+        alt = excess > 0
+        homozygous = np.where(alt[:, None], diploids[:, :, 2], diploids[:, :, 0])
+        own = np.where(alt[:, None], support[:, :, 1], support[:, :, 0])
+        best = np.ascontiguousarray(own.T).max(axis=0)
+        return cls(diploids[:, :, 1], homozygous, best * (excess != 0), alt.astype(np.int64))
+
+    @property
+    def copies(self) -> Integers:
+        return np.asarray(np.einsum("sg->s", self.heterozygous + 2 * self.homozygous))
+
+
+class Limits(NamedTuple):
+    support: int
+    copies: int
+
+    def doubts(self, carriers: Carriers) -> Flags:
+        copies = carriers.copies
+        return np.asarray((copies > 0) & (copies < self.copies) & (carriers.support < self.support))
+
+
+def limits_for(chances: ReadingChances, members: Integers, pilot: Carriers) -> Limits:
+    """`members` counts each group's individuals."""
+    groups = len(members)
+    weak = np.array([chances.calls(bits)[:groups] for bits in range(_data.MOST_SUPPORT + 2)])
+    strong = weak[-1] - weak  # by the least support, then groups x truth x call
+    support, copies = LEAST_SURE_SUPPORT, pilot.copies
+    singles = pilot.heterozygous[copies == 1].argmax(axis=1), pilot.support[copies == 1]
+    while support < _MOST_SURE_SUPPORT and (
+        members @ strong[support, :, 0].sum(axis=1) > _FALSE_SNP
+        or not _singletons_are_whole(*singles, strong[:, :, 1, 1], support)
+    ):
+        support += 1
+    least = max(sure_copies(weak[-1, :, 0], members), _LEAST_SURE_COPIES)
+    shares = [weak[support, :, 1:, c].sum(axis=1) / weak[-1, :, 1:, c].sum(axis=1) for c in (1, 2)]
+    shares = np.clip(np.nan_to_num(shares), 1e-9, 1)
+    for tested in reversed(range(least, least + _CLASSES_TESTED)):
+        own = Carriers(*(part[copies == tested] for part in pilot))
+        if not _weak_sites_are_whole(own, shares, support):
+            return Limits(support, tested + 1)
+    return Limits(support, least)
+
+
+def sure_copies(errors: Floats, members: Integers) -> int:
+    """The fewest that errors all but never give. `errors` is groups x a homozygote's calls."""
+    chances = np.ones(1)
+    for own, count in zip(errors, members.tolist(), strict=True):
+        for _ in range(count):
+            chances = np.convolve(chances, own)[:1000]
+    return int(np.count_nonzero(np.cumsum(chances[::-1]) > _FALSE_SNP))
+
+
+def _singletons_are_whole(groups: Integers, supports: Integers, strong: Floats, least: int) -> bool:
+    """Whether as many lie within a read of the limit as do of the heterozygotes at common SNPs."""
+    groups, supports = groups[supports >= least], supports[supports >= least]
+    beyond = min(least + _ONE_READ, _data.MOST_SUPPORT)
+    near = (1 - strong[beyond] / np.maximum(strong[least], 1e-300))[groups]
+    miss = abs(np.count_nonzero(supports < beyond) - near.sum())
+    return bool(miss <= max(_NOISE * np.sqrt(near @ (1 - near)), _TOLERATED * len(groups)))
+
+
+def _weak_sites_are_whole(sites: Carriers, weak_shares: Floats, least: int) -> bool:
+    """A site whose carriers are all weak with chance w has w / (1 - w) weak ones for each strong."""
+    logs = np.log(weak_shares)
+    weak = np.minimum(np.exp(sites.heterozygous @ logs[0] + sites.homozygous @ logs[1]), 0.98)
+    odds = (weak / (1 - weak))[sites.support >= least]
+    missing = odds.sum() - np.count_nonzero(sites.support < least)
+    return bool(missing <= max(_NOISE * np.sqrt(odds @ (1 + odds)), _TOLERATED * len(weak)))

@@ -33,6 +33,7 @@ namespace {
 using namespace pybind11::literals;
 using namespace sfs;
 using Floats = Array<double>;
+using Lists = std::vector<std::vector<double>>;
 using Integers = Array<std::int32_t>;
 using Vector = std::vector<double>;
 
@@ -112,20 +113,22 @@ void bind_likelihood(py::module_& module) {
       .def_property_readonly("scores", [](const Evaluation& self) {
         return from_columns(self.scores, self.total_score.size(), self.probabilities.size());
       });
+  py::class_<CallChances>(module, "CallChances")
+      .def(py::init<CallChances::Chances, CallChances::Chances>(), "calls"_a, "weak"_a);
   py::class_<Genotyping>(module, "Genotyping")
-      .def(py::init<Genotyping::Chances, Genotyping::Chances, std::vector<std::vector<double>>>(),
-           "calls"_a, "weak"_a, "pairs"_a);
+      .def(py::init<std::vector<CallChances>, Lists>(), "by_depth"_a, "pairs"_a);
   py::class_<Observations>(module, "Observations")
       .def(py::init([](const Cells& cells, const Floats& counts, const Cells& masked, bool folded,
                        const Quantity& misidentification, std::optional<double> mutations,
-                       const std::vector<Genotyping>& genotyping, int sure_copies,
-                       const std::vector<int>& ascertained_in) {
-             return Observations{cells,      vector_of(counts), masked,
-                                 folded,     misidentification, mutations,
-                                 genotyping, sure_copies,       ascertained_in};
+                       const std::vector<Genotyping>& genotyping, const Lists& depth_shares,
+                       int sure_copies, const std::vector<int>& ascertained_in) {
+             return Observations{
+                 cells,     vector_of(counts), masked,       folded,      misidentification,
+                 mutations, genotyping,        depth_shares, sure_copies, ascertained_in};
            }),
            "cells"_a, "counts"_a, "masked"_a, "folded"_a, "misidentification"_a,
-           "mutations_per_generation"_a, "genotyping"_a, "sure_copies"_a, "ascertained_in"_a);
+           "mutations_per_generation"_a, "genotyping"_a, "depth_shares"_a, "sure_copies"_a,
+           "ascertained_in"_a);
   module.def("observed_lengths",
              [](const Demography& demography, const std::vector<Sample>& samples,
                 const Observations& observations, const std::vector<double>& parameters,

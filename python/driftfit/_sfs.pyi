@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 
 from driftfit.arrays import Floats
 
+_Lists = Sequence[Sequence[float]]
+
 # These structs are tuples of their fields.
 Quantity = tuple[float, list[tuple[int, float]]]
 Deme = tuple[str, list[Epoch], Quantity, list[int], list[Quantity]]
@@ -56,13 +58,11 @@ class Evaluation:
     scores: Floats  # "scores": cells x parameters, the gradient of ln(m / T)
     total_score: Floats  # from "information" on: the gradient of ln(total_branch_length)
 
+class CallChances:
+    def __init__(self, calls: _Lists, weak: _Lists) -> None: ...
+
 class Genotyping:
-    def __init__(
-        self,
-        calls: Sequence[Sequence[float]],
-        weak: Sequence[Sequence[float]],
-        pairs: Sequence[Sequence[float]],
-    ) -> None: ...
+    def __init__(self, by_depth: Sequence[CallChances], pairs: _Lists) -> None: ...
 
 class Observations:
     def __init__(
@@ -74,6 +74,7 @@ class Observations:
         misidentification: Quantity,
         mutations_per_generation: float | None,  # mutation rate x sequence length
         genotyping: Sequence[Genotyping],
+        depth_shares: _Lists,
         sure_copies: int,
         ascertained_in: Sequence[int],
     ) -> None: ...

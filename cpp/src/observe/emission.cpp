@@ -7,26 +7,26 @@
 #include "support/text.hpp"
 
 namespace driftfit::sfs {
-namespace {
 
 bool sums_to_one(std::span<const double> chances) {
   return std::ranges::all_of(chances, [](double chance) { return chance >= 0; }) &&
          std::abs(std::reduce(chances.begin(), chances.end()) - 1) < 1e-9;
 }
 
-}  // namespace
-
 Emission::Emission(Genotyping genotyping)
     : genotyping_(std::move(genotyping)),
-      perfect_(genotyping_.calls == Genotyping{}.calls && genotyping_.weak == Genotyping{}.weak) {
-  const auto& [calls, weak, pairs] = genotyping_;
-  for (int i = 0; i < 9; ++i) {
-    const double call = calls[i / 3][i % 3], part = weak[i / 3][i % 3];
-    require<InputError>(
-        sums_to_one(calls[i / 3]) && std::abs(call - calls[2 - i / 3][2 - i % 3]) < 1e-9,
-        "the chances of calls must sum to 1, and be the same for both alleles");
-    require<InputError>(part >= 0 && part <= call && (i % 3 > 0 || part == call),
-                        "weak calls must be a part of all calls, with all that lack the allele");
+      perfect_(std::ranges::count(genotyping_.by_depth, CallChances{}) ==
+               std::ssize(genotyping_.by_depth)) {
+  const auto& [by_depth, pairs] = genotyping_;
+  for (const auto& [calls, weak] : by_depth) {
+    for (int i = 0; i < 9; ++i) {
+      const double call = calls[i / 3][i % 3], part = weak[i / 3][i % 3];
+      require<InputError>(
+          sums_to_one(calls[i / 3]) && std::abs(call - calls[2 - i / 3][2 - i % 3]) < 1e-9,
+          "the chances of calls must sum to 1, and be the same for both alleles");
+      require<InputError>(part >= 0 && part <= call && (i % 3 > 0 || part == call),
+                          "weak calls must be a part of all calls, with all that lack the allele");
+    }
   }
   for (std::size_t size = 0; size < pairs.size(); ++size) {
     require<InputError>(

@@ -29,12 +29,16 @@ namespace driftfit::sfs {
 /// The time of a table grows with the cube of this.
 inline constexpr int kMostImperfectChromosomes = 2000;
 
+bool sums_to_one(std::span<const double> chances);
+
 class Emission {
  public:
   /// Throws InputError if its chances are no chances.
   explicit Emission(Genotyping genotyping = {});
 
   [[nodiscard]] bool perfect() const { return perfect_; }
+
+  [[nodiscard]] std::size_t depth_classes() const { return genotyping_.by_depth.size(); }
 
   /// The chance of an outcome where the allele is absent.
   [[nodiscard]] double chance_if_absent(const Outcome& outcome) const;
@@ -133,10 +137,11 @@ class Emission {
   template <class S>
   class Counts {
    public:
-    Counts(const Emission& emission, std::span<const Outcome> outcomes) : emission_(emission) {
+    Counts(const Emission& emission, std::span<const Outcome> outcomes)
+        : emission_(emission), kinds_(3 * emission.depth_classes()) {
       for (const Outcome& outcome : outcomes) {
         if (outcome.is_any()) continue;
-        auto& [pairs, lone] = kinds_.at(static_cast<std::size_t>(outcome.weak));
+        auto& [pairs, lone] = kinds_.at(kind_of(outcome));
         emission.for_each_pairing(outcome.size, [&](int paired, int single, double) {
           pairs.reach(paired, copies(outcome));
           lone.reach(single, std::min(single, copies(outcome)));
@@ -145,23 +150,26 @@ class Emission {
     }
 
     void set_frequency(const S& frequency, const S& inbreeding) {
-      const auto& [calls, weak, pairings] = emission_.genotyping_;
-      const S flip(calls[0][1] / 2 + calls[0][2]), one(1), zero(0);
-      for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
-        const S x = kind == 2 ? one - frequency : frequency, y = one - x;
+      const S one(1), zero(0);
+      for (std::size_t index = 0; index < kinds_.size(); ++index) {
+        const auto& [calls, weak] = emission_.genotyping_.by_depth[index / 3];
+        const auto kind = static_cast<Outcome::Weak>(index % 3);
+        const bool all = kind == Outcome::Weak::kNeither;
+        const S flip(calls[0][1] / 2 + calls[0][2]);
+        const S x = kind == Outcome::Weak::kAncestral ? one - frequency : frequency, y = one - x;
         const S unlike = (one - inbreeding) * x * y;
-        const Genotyping::Chances& of = kind == 0 ? calls : weak;
+        const CallChances::Chances& of = all ? calls : weak;
         const auto called = [&](int c) {
           return (y * (y + inbreeding * x)) * S(of[0][c]) + unlike * S(2 * of[1][c]) +
                  (x * (x + inbreeding * y)) * S(of[2][c]);
         };
-        kinds_[kind][0].set(called(0), called(1), called(2));
-        kinds_[kind][1].set(y + flip * (x - y), kind == 0 ? x + flip * (y - x) : zero, zero);
+        kinds_[index][0].set(called(0), called(1), called(2));
+        kinds_[index][1].set(y + flip * (x - y), all ? x + flip * (y - x) : zero, zero);
       }
     }
 
     [[nodiscard]] S chance(const Outcome& outcome) const {
-      const auto& kind = kinds_[static_cast<std::size_t>(outcome.weak)];
+      const auto& kind = kinds_[kind_of(outcome)];
       const int wanted = copies(outcome);
       S total(0);
       emission_.for_each_pairing(outcome.size, [&](int paired, int single, double weight) {
@@ -174,13 +182,16 @@ class Emission {
     }
 
    private:
+    static std::size_t kind_of(const Outcome& outcome) {
+      return 3 * outcome.depth_class + static_cast<int>(outcome.weak);
+    }
     static int copies(const Outcome& outcome) {
       return outcome.weak == Outcome::Weak::kAncestral ? outcome.size - outcome.derived
                                                        : outcome.derived;
     }
 
     const Emission& emission_;
-    std::array<std::array<Powers<S>, 2>, 3> kinds_;  // by Weak: of pairs, and of lone chromosomes
+    std::vector<std::array<Powers<S>, 2>> kinds_;  // of pairs, and of lone chromosomes
   };
 
   /// Calls use(pairs, lone chromosomes, the chance of that).

@@ -15,16 +15,19 @@ struct Outcome {
   int derived;  ///< or size + 1, for any count at all
   Weak weak = Weak::kNeither;
   bool centred = false;  ///< less its chance where the allele is absent
+  int depth_class = 0;
 
   static Outcome any(int size) { return {size, size + 1}; }
   static Outcome of(int size, int code) {
     const int variant = code / (size + 2);
-    return {size, code % (size + 2), static_cast<Weak>(variant / 2), variant % 2 == 1};
+    return {size, code % (size + 2), static_cast<Weak>(variant / 2 % 3), variant % 2 == 1,
+            variant / 6};
   }
 
   [[nodiscard]] bool is_any() const { return derived > size; }
   [[nodiscard]] int code() const {
-    return derived + (size + 2) * (2 * static_cast<int>(weak) + (centred ? 1 : 0));
+    return derived +
+           (size + 2) * (6 * depth_class + 2 * static_cast<int>(weak) + (centred ? 1 : 0));
   }
 };
 

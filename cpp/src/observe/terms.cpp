@@ -38,6 +38,15 @@ TermWriter::TermWriter(const Observations& observations, const Cells& listed, st
   require<InputError>(emissions.empty() || emissions.size() == samples,
                       "there must be one genotyping for each sample, or none");
   emissions.resize(samples);
+  const auto& shares = observations.depth_shares;
+  const std::size_t classes = shares.empty() ? 1 : shares[0].size();
+  require<InputError>(
+      std::ranges::all_of(
+          shares, [&](const auto& own) { return own.size() == classes && sums_to_one(own); }) &&
+          std::ranges::all_of(
+              emissions,
+              [&](const Emission& own) { return own.perfect() || own.depth_classes() == classes; }),
+      "each class of depth needs its chances in every sample, and shares that sum to 1");
   for (const int sample : observations.ascertained_in) {
     require<InputError>(sample >= 0 && sample < std::ssize(emissions), "there is no sample ",
                         sample);
@@ -57,7 +66,7 @@ void TermWriter::add_total(int row, std::span<const std::int32_t> sizes) {
       outcomes_[i] =
           ascertained_[i] != 0 ? Outcome{sizes[i], fixed ? sizes[i] : 0} : Outcome::any(sizes[i]);
     }
-    add_centred(0, row, outcomes_, -1);
+    add_mixed(0, row, outcomes_, -1);
   }
   for (std::size_t i = 0; i < sizes.size(); ++i) outcomes_[i] = {sizes[i], 0};
   const int most = std::min(observations_.sure_copies - 1, totals_of(outcomes_).second / 2);
@@ -113,7 +122,7 @@ bool TermWriter::varies_where_ascertained(const Outcomes& outcomes) const {
 }
 
 void TermWriter::add_kept(int part, int row, Outcomes& outcomes, double weight) {
-  add_centred(part, row, outcomes, weight);
+  add_mixed(part, row, outcomes, weight);
   const auto [derived, size] = totals_of(outcomes);
   if (std::min(derived, size - derived) < observations_.sure_copies)
     add_lost(part, row, outcomes, -weight);
@@ -129,7 +138,20 @@ void TermWriter::add_lost(int part, int row, const Outcomes& outcomes, double we
     if (emissions[i].perfect()) return;
     outcome.weak = 2 * derived < size ? Outcome::Weak::kDerived : Outcome::Weak::kAncestral;
   }
-  add_centred(part, row, lost, weight);
+  add_mixed(part, row, lost, weight);
+}
+
+void TermWriter::add_mixed(int part, int row, const Outcomes& outcomes, double weight) {
+  const auto& by_calls = observations_.depth_shares;
+  if (by_calls.empty()) return add_centred(part, row, outcomes, weight);
+  Outcomes own = outcomes;
+  const auto& shares =
+      by_calls[std::min<std::size_t>(totals_of(outcomes).second, by_calls.size() - 1)];
+  for (int depth = 0; depth < std::ssize(shares); ++depth) {
+    for (std::size_t i = 0; i < own.size(); ++i)
+      own[i].depth_class = own[i].is_any() || emissions[i].perfect() ? 0 : depth;
+    if (shares[depth] > 0) add_centred(part, row, own, weight * shares[depth]);
+  }
 }
 
 void TermWriter::add_centred(int part, int row, const Outcomes& outcomes, double weight) {

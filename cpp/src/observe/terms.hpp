@@ -9,6 +9,8 @@
 // What that leaves out are the false SNPs at sites with no mutation. `sure_copies` is set to make
 // them negligible: below it, a cell is its chance less that of having only weak carriers.
 //
+// Samples are independent only at one depth, so a cell is a mixture over the classes of depth.
+//
 // The chances of all outcomes sum to 1, which centres to 0. So a total, the sum over the outcomes
 // that are kept, is minus the sum over those that are not: the two that do not vary where the SNPs
 // were ascertained, the weak ones, and the masked.
@@ -50,6 +52,7 @@ class TermWriter {
   void add_doubtful(int row, Outcomes& outcomes, std::size_t sample, int copies_left);
   void add_kept(int part, int row, Outcomes& outcomes, double weight);
   void add_lost(int part, int row, const Outcomes& outcomes, double weight);
+  void add_mixed(int part, int row, const Outcomes& outcomes, double weight);
   void add_centred(int part, int row, const Outcomes& outcomes, double weight);
   double chance_if_absent(std::size_t sample, const Outcome& outcome);
 

@@ -12,15 +12,17 @@ import numpy as np
 from driftfit.arrays import Flags, Floats, Integers
 from driftfit.data.cells import Cells
 
-Chances = tuple[tuple[float, ...], ...]  # [true derived copies][called derived copies]
+Table = tuple[tuple[float, ...], ...]
+Chances = tuple[Table, ...]  # [class of the site's depth][true derived copies][called copies]
 
-_CERTAIN: Chances = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
+_CERTAIN: Chances = (((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)),)
+_RARE_CLASS = 0.005  # of the sites with some number of calls; a rarer one is not worth its cells
 _NEGLIGIBLE = 1e-12  # the chance of a number of pairs
 MOST_INBREEDING = 0.9999  # at 1, a heterozygote would be impossible
 
 
-def as_chances(matrix: Any) -> Chances:
-    return tuple(map(tuple, np.asarray(matrix, dtype=float).reshape(3, 3).tolist()))
+def as_chances(matrices: Any) -> Chances:
+    return tuple(map(_tuples, np.reshape(matrices, (-1, 3, 3)).astype(float).tolist()))
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ class Genotyping:
     # Under so many copies of its minor allele, a site was kept only if a carrier was beyond doubt.
     sure_copies: int = 0
     ascertained_in: tuple[int, ...] = ()  # the axes, if only some, within which every SNP varies
+    depths: Table = ()  # the share of the sites by [chromosomes called][class of depth], if several
 
     @classmethod
     def plain(cls, axes: int) -> Genotyping:
@@ -87,7 +90,11 @@ class Genotyping:
             AxisCalls(**{name: _tuples(value) for name, value in axis.items()})
             for axis in content["axes"]
         )
-        return cls(axes, int(content["sure_copies"]), tuple(content["ascertained_in"]))
+        return cls(
+            axes,
+            int(content["sure_copies"]),
+            *_tuples([content["ascertained_in"], content["depths"]]),
+        )
 
     @property
     def certain(self) -> bool:
@@ -110,7 +117,15 @@ class Genotyping:
 
     def on_axes(self, axes: Sequence[int]) -> Genotyping:
         panel = tuple(new for new, old in enumerate(axes) if old in self.ascertained_in)
-        return Genotyping(tuple(self.axes[axis] for axis in axes), self.sure_copies, panel)
+        return replace(self, axes=tuple(self.axes[axis] for axis in axes), ascertained_in=panel)
+
+    def depth_shares(self) -> Floats:
+        """For each number of chromosomes called."""
+        if not self.depths:
+            return np.zeros((0, 0))
+        shares = np.array(self.depths)
+        shares *= shares >= _RARE_CLASS * shares.sum(axis=1, keepdims=True)
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
     def projected(self, called: Integers, sites: Floats, sizes: Sequence[int]) -> Genotyping:
         """After sites with these calls, sites x axes, are projected to `sizes`."""
@@ -123,12 +138,20 @@ class Genotyping:
         )
 
     def without_doubt(self) -> Genotyping:
-        """For a spectrum in which the cells under `sure_copies` are masked."""
-        return replace(self, axes=tuple(replace(a, weak=None) for a in self.axes), sure_copies=0)
+        """For a spectrum in which the cells under `sure_copies` are masked.
+
+        The other cells hardly depend on how depth varies, so its classes are pooled.
+        """
+        calls = np.arange(len(self.depths)) @ np.array(self.depths) if self.depths else None
+        axes = tuple(
+            replace(a, calls=as_chances(np.average(a.calls, 0, calls)), weak=None)
+            for a in self.axes
+        )
+        return Genotyping(axes, ascertained_in=self.ascertained_in)
 
 
 def mean_genotyping(parts: Sequence[Genotyping], weights: Floats) -> Genotyping:
-    """Of parts of a genome that agree in `sure_copies` and in their ascertainment."""
+    """Of parts of a genome that agree in `sure_copies`, ascertainment and classes of depth."""
 
     def mean(values: Sequence[Any]) -> Any:
         return values[0] if len(set(values)) == 1 else np.average(values, axis=0, weights=weights)
@@ -145,7 +168,8 @@ def mean_genotyping(parts: Sequence[Genotyping], weights: Floats) -> Genotyping:
                 weak=as_chances(mean([weak_part(a) for a in own])) if doubted else None,
             )
         )
-    return replace(parts[0], axes=tuple(axes))
+    depths = _tuples(np.asarray(mean([part.depths for part in parts])).tolist())
+    return replace(parts[0], axes=tuple(axes), depths=depths)
 
 
 def weak_part(axis: AxisCalls) -> Chances:

@@ -178,7 +178,7 @@ def _add(parts: list[Spectrum]) -> Spectrum:
 
     first = parts[0].fold() if any(part.folded for part in parts) else parts[0]
     parts = [first.conform(part) for part in parts]
-    if len({part.genotyping.sure_copies for part in parts}) > 1:
+    if len({(p.genotyping.sure_copies, np.shape(p.genotyping.depths)) for p in parts}) > 1:
         parts = [part.without_doubt() for part in parts]
     if len({part.genotyping.ascertained_in for part in parts}) > 1:
         raise InputError("the spectra were ascertained in different populations")

@@ -47,7 +47,7 @@ class Prediction:
             parts.append(masks.unascertained(self.called, panel))
         cells = Cells.join(parts).distinct()[0]
         cells = cells.take(self._like.observation_model.can_show(cells))
-        counts = self.counts(cells, self._unselected)
+        counts = self.counts(cells, replace(self._genotyping, sure_copies=0, ascertained_in=()))
         partly = self._genotyping.can_keep(cells) & (data.masked.locate(cells) < 0)
         counts[partly] -= self.counts(cells.take(partly))
         return cells, counts

@@ -25,7 +25,8 @@ def native_observations(
         sizes = (
             np.union1d(cells.called[:, axis], masked.called[:, axis]).tolist() if unpaired else []
         )
-        axes.append(_sfs.Genotyping(calls.calls, weak_part(calls), _pairs(calls, sizes)))
+        by_depth = [*map(_sfs.CallChances, calls.calls, weak_part(calls))]
+        axes.append(_sfs.Genotyping(by_depth, _pairs(calls, sizes)))
     return _sfs.Observations(
         _sfs.Cells(*cells),
         counts,
@@ -34,6 +35,7 @@ def native_observations(
         native_quantity(misidentification),
         mutations_per_generation,
         axes,
+        genotyping.depth_shares().tolist(),
         genotyping.sure_copies,
         genotyping.ascertained_in,
     )

@@ -27,6 +27,10 @@ struct Observations {
 
   std::vector<Genotyping> genotyping{};  ///< one for each sample, or none
 
+  /// depth_shares[n][c] is the share in class c of the sites with n chromosomes called in all. The
+  /// last list serves any larger n. With none, there is one class.
+  std::vector<std::vector<double>> depth_shares{};
+
   /// A site with fewer copies of its minor allele than this was kept only if some individual
   /// showed that allele beyond doubt, and never if the alleles were equally common.
   int sure_copies = 0;

@@ -14,10 +14,10 @@ from driftfit.data.blocks import Tally
 from driftfit.data.floors import Floor
 from driftfit.data.genotypes.allele_order import refuse_major_as_reference
 from driftfit.data.genotypes.census import Census, look_ahead, with_the_rest
-from driftfit.data.genotypes.genotyper import genotyper_for
 from driftfit.data.genotypes.judge import Judged
 from driftfit.data.genotypes.length import surveyed_length
 from driftfit.data.genotypes.pools import Sync
+from driftfit.data.genotypes.recaller import genotyper_for
 from driftfit.data.genotypes.sites import Fate, Layout, Source
 from driftfit.data.genotypes.stream import CountStream
 from driftfit.data.genotypes.totals import Totals

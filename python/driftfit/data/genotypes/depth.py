@@ -10,6 +10,9 @@ The reads' error rate is the one doubtful part of L. Each read against a homozyg
 likelihood by a factor, which is fitted too. Errors show as weak heterozygotes where the others lack
 the allele; true ones, weak or strong, follow the others' frequency. So the factor is set to make
 the split of each reading among the classes come out as it is observed.
+
+At a shallow site all individuals are shallow together, which hides rare alleles more often than
+independent depths would. So where sites differ in depth, all of this is done for classes of them.
 """
 
 import dataclasses
@@ -18,6 +21,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from driftfit import _data
 from driftfit.arrays import Floats, Integers
@@ -26,10 +30,14 @@ from driftfit.data.genotypes.sites import Fate, Layout, Source
 # Three good reads, which is the least that callers are taken to need for a lone carrier.
 LEAST_SURE_SUPPORT = 17
 
-_BITS_PER_READ = 8
+_BITS_PER_READ, _DEEP = 8, 16
+# Each of these coefficients of variation in the sites' depth takes two more classes, and those
+# start at these quantiles. The shallowest are the narrowest, as calls change fastest there.
+_SPREADS, _QUANTILES = (0.12, 0.3), ((), (0.25, 0.65), (0.08, 0.25, 0.5, 0.75))
 _GLANCE_SNPS, _GLANCE_CALLS, _GLANCE_RECORDS = 3000, 300_000, 2_000_000
 # Deep data. A Poisson depth of 17 loses so many heterozygotes, and 1% of singletons.
 _MOST_DROPOUT, _MOST_DOUBTFUL_SNPS = 5e-4, 0.004
+_LEAST_READINGS_A_CLASS = 5000
 _PRIOR_ERRORS = 2.0  # which hold the factor near 1 where nothing tells it
 _MOST_CYCLES = 100
 
@@ -40,6 +48,7 @@ class Readings(NamedTuple):
     support: Integers  # readings x 2: for REF and for ALT, in bits
     call: Integers  # copies of ALT, or -1
     against: Integers  # readings x 2: the reads that contradict 1/1, and 0/0
+    depth: NDArray[np.uint8]  # about, and up to the 16 that likelihoods can show
 
 
 @functools.cache
@@ -50,7 +59,8 @@ def readings() -> Readings:
     counted = np.column_stack([codes % 64, codes // 64])
     guessed = shown * np.maximum(np.rint(support / _BITS_PER_READ).astype(int), 1)
     against = np.where(codes[:, None] < _data.LIKELIHOOD_READINGS, counted, guessed)
-    return Readings(support, call, against)
+    depth = np.where(call == 1, np.maximum(support.sum(axis=1) // 7, 2), -support.min(axis=1))
+    return Readings(support, call, against, np.clip(depth, call >= 0, _DEEP).astype(np.uint8))
 
 
 class Glance(NamedTuple):
@@ -100,48 +110,72 @@ def glance(source: Source, layout: Layout) -> Glance:
     )
 
 
+def site_depths(rows: NDArray[np.uint16]) -> Floats:
+    return np.einsum("si->s", readings().depth.take(rows), dtype=np.int64) / rows.shape[1]
+
+
+def class_edges(rows: NDArray[np.uint16]) -> Floats:
+    """The depths that part the classes of sites, from the readings of common SNPs."""
+    if len(rows) < _LEAST_READINGS_A_CLASS / 10 or rows.shape[1] < 2:
+        return np.zeros(0)
+    depths, individuals = site_depths(rows), rows.shape[1]
+    apart = readings().depth.take(rows[:2000]).var(axis=0).mean()
+    shared = (individuals * depths.var() - apart) / (individuals - 1)  # the mean covariance
+    wanted = np.searchsorted(_SPREADS, np.sqrt(max(shared, 0)) / depths.mean())
+    afforded = (rows.size // _LEAST_READINGS_A_CLASS - 1) // 2
+    edges = np.unique(np.quantile(depths, _QUANTILES[min(wanted, max(afforded, 0))]))
+    return np.asarray(edges[edges < depths.max()])
+
+
 class ReadingTally:
     """Counts the readings of individuals at sites that the others show to vary."""
 
-    def __init__(self, groups: int) -> None:
-        self.counts = np.zeros((groups, _data.FREQUENCY_CLASSES, len(readings().call)))
+    def __init__(self, members: Sequence[int], edges: Floats) -> None:
+        self._edges, self.classes = edges, len(edges) + 1
+        shape = self.classes, len(members), _data.FREQUENCY_CLASSES, len(readings().call)
+        self.counts = np.zeros(shape)
 
-    def add(self, rows: Integers, members: Sequence[int]) -> None:
-        _data.count_readings(rows, members, self.counts)  # type: ignore[arg-type]
+    def class_of(self, rows: NDArray[np.uint16]) -> Integers:
+        if self.classes == 1:
+            return np.zeros(len(rows), dtype=np.int64)
+        return np.searchsorted(self._edges, site_depths(rows))
+
+    def add(self, rows: NDArray[np.uint16], classes: Integers, members: Sequence[int]) -> None:
+        for number, counts in enumerate(self.counts):
+            _data.count_readings(rows[classes == number], members, counts)
 
     def chances(self) -> "ReadingChances":
-        seen = np.flatnonzero(self.counts.any(axis=(0, 1)))
-        counts = self.counts[:, :, seen]
+        seen = np.flatnonzero(self.counts.reshape(-1, self.counts.shape[-1]).any(axis=0))
+        counts = self.counts[..., seen].reshape(-1, _data.FREQUENCY_CLASSES, len(seen))
         # A group that the others never vouch for, or that has no homozygote, is like all together.
         counts = counts + 1e-3 * counts.sum(axis=0) / counts.sum()
         table = Readings(*(part[seen] for part in readings()))
-        by_genotype = _by_genotype(counts, table)
-        return ReadingChances(table, by_genotype / by_genotype.sum(axis=2, keepdims=True))
+        by_genotype = _by_genotype(counts, table).reshape(self.classes, -1, 3, len(seen))
+        return ReadingChances(table, by_genotype / by_genotype.sum(axis=-1, keepdims=True))
 
 
 class ReadingChances(NamedTuple):
     table: Readings
-    chances: Floats  # groups x true copies of ALT x readings
+    chances: Floats  # classes of depth x groups x true copies of ALT x readings
 
     def calls(self, under: int = _data.MOST_SUPPORT + 1) -> Floats:
-        """Groups x truth x call: the chance of that call, with the allele's support `under` this.
+        """The chance of each call, in place of each reading, with the support `under` this.
 
         It is the mean for the two alleles.
         """
         is_call = self.table.call[:, None] == np.arange(3)
         weak = np.minimum(self.table.support, _data.MOST_SUPPORT) < under
         for_ref, for_alt = (self.chances @ (is_call & weak[:, [allele]]) for allele in (0, 1))
-        return np.asarray((for_alt + for_ref[:, ::-1, ::-1]) / 2)
+        return np.asarray((for_alt + for_ref[..., ::-1, ::-1]) / 2)
 
-    def depth(self) -> float:
-        """The mean number of reads behind a homozygote's call, up to about 16 from likelihoods."""
-        depths = np.maximum(-self.table.support[:, 1], 0) * (self.table.call == 0)
-        return float(np.mean(self.chances[:, 0] @ depths))
+    def depths(self) -> Floats:
+        """For each class, the mean number of reads behind a call, up to 16."""
+        return np.asarray(np.mean(self.chances[:, :, 0] @ self.table.depth, axis=1))
 
 
 def _by_genotype(counts: Floats, table: Readings) -> Floats:
     """From groups x classes x readings, to the individuals in groups x genotypes x readings."""
-    support, _, against = table
+    support, against = table.support, table.against
     none = np.zeros(len(support))
     nominal = np.maximum(2.0 ** -np.stack([support[:, 1], none, support[:, 0]]), 1e-200)
     errors = np.stack([against[:, 1], none, against[:, 0]])

@@ -57,24 +57,31 @@ class Limits(NamedTuple):
         return np.asarray((copies > 0) & (copies < self.copies) & (carriers.support < self.support))
 
 
-def limits_for(chances: ReadingChances, members: Integers, pilot: Carriers) -> Limits:
-    """`members` counts each group's individuals."""
-    groups = len(members)
-    weak = np.array([chances.calls(bits)[:groups] for bits in range(_data.MOST_SUPPORT + 2)])
-    strong = weak[-1] - weak  # by the least support, then groups x truth x call
-    support, copies = LEAST_SURE_SUPPORT, pilot.copies
-    singles = pilot.heterozygous[copies == 1].argmax(axis=1), pilot.support[copies == 1]
+def limits_for(
+    chances: ReadingChances, members: Integers, pilot: Carriers, classes: Integers
+) -> Limits:
+    """`members` counts each group's individuals, and `classes` are the pilot's, of depth."""
+    groups, copies = len(members), pilot.copies
+    weak = np.array([chances.calls(bits)[:, :groups] for bits in range(_data.MOST_SUPPORT + 2)])
+    strong = weak[-1] - weak  # by the least support, then classes x groups x truth x call
+    single = np.flatnonzero(copies == 1)
+    of_carrier = strong[:, classes[single], pilot.heterozygous[single].argmax(axis=1), 1, 1]
+    support = LEAST_SURE_SUPPORT
     while support < _MOST_SURE_SUPPORT and (
-        members @ strong[support, :, 0].sum(axis=1) > _FALSE_SNP
-        or not _singletons_are_whole(*singles, strong[:, :, 1, 1], support)
+        strong[support, :, :, 0].sum(axis=-1).mean(axis=0) @ members > _FALSE_SNP
+        or not _singletons_are_whole(pilot.support[single], of_carrier, support)
     ):
         support += 1
-    least = max(sure_copies(weak[-1, :, 0], members), _LEAST_SURE_COPIES)
-    shares = [weak[support, :, 1:, c].sum(axis=1) / weak[-1, :, 1:, c].sum(axis=1) for c in (1, 2)]
-    shares = np.clip(np.nan_to_num(shares), 1e-9, 1)
+    errors = weak[-1, :, :, 0].mean(axis=0)
+    least = max(sure_copies(errors, members), _LEAST_SURE_COPIES)
+    # For a carrier that is called with one copy, and with two.
+    weakly, at_all = (weak[bits, ..., 1:, 1:].sum(axis=-2) for bits in (support, -1))
+    logs = np.log(np.maximum(weakly / np.maximum(at_all, 1e-300), 1e-9))
     for tested in reversed(range(least, least + _CLASSES_TESTED)):
-        own = Carriers(*(part[copies == tested] for part in pilot))
-        if not _weak_sites_are_whole(own, shares, support):
+        rows = np.flatnonzero(copies == tested)
+        calls = np.stack([pilot.heterozygous[rows], pilot.homozygous[rows]], axis=-1)
+        all_weak = np.exp(np.sum(calls * logs[classes[rows]], axis=(1, 2)))
+        if not _weak_sites_are_whole(pilot.support[rows] < support, all_weak):
             return Limits(support, tested + 1)
     return Limits(support, least)
 
@@ -88,19 +95,16 @@ def sure_copies(errors: Floats, members: Integers) -> int:
     return int(np.count_nonzero(np.cumsum(chances[::-1]) > _FALSE_SNP))
 
 
-def _singletons_are_whole(groups: Integers, supports: Integers, strong: Floats, least: int) -> bool:
+def _singletons_are_whole(supports: Integers, strong: Floats, least: int) -> bool:
     """Whether as many lie within a read of the limit as do of the heterozygotes at common SNPs."""
-    groups, supports = groups[supports >= least], supports[supports >= least]
-    beyond = min(least + _ONE_READ, _data.MOST_SUPPORT)
-    near = (1 - strong[beyond] / np.maximum(strong[least], 1e-300))[groups]
-    miss = abs(np.count_nonzero(supports < beyond) - near.sum())
-    return bool(miss <= max(_NOISE * np.sqrt(near @ (1 - near)), _TOLERATED * len(groups)))
+    kept, beyond = supports >= least, min(least + _ONE_READ, _data.MOST_SUPPORT)
+    near = 1 - strong[beyond, kept] / np.maximum(strong[least, kept], 1e-300)
+    miss = abs(np.count_nonzero(supports[kept] < beyond) - near.sum())
+    return bool(miss <= max(_NOISE * np.sqrt(near @ (1 - near)), _TOLERATED * len(near)))
 
 
-def _weak_sites_are_whole(sites: Carriers, weak_shares: Floats, least: int) -> bool:
-    """A site whose carriers are all weak with chance w has w / (1 - w) weak ones for each strong."""
-    logs = np.log(weak_shares)
-    weak = np.minimum(np.exp(sites.heterozygous @ logs[0] + sites.homozygous @ logs[1]), 0.98)
-    odds = (weak / (1 - weak))[sites.support >= least]
-    missing = odds.sum() - np.count_nonzero(sites.support < least)
-    return bool(missing <= max(_NOISE * np.sqrt(odds @ (1 + odds)), _TOLERATED * len(weak)))
+def _weak_sites_are_whole(is_weak: Flags, chances: Floats) -> bool:
+    """If a site's carriers are all weak with chance w, a strong one stands for w / (1 - w) weak."""
+    odds = 1 / (1 - np.minimum(chances[~is_weak], 0.98)) - 1
+    missing = odds.sum() - np.count_nonzero(is_weak)
+    return bool(missing <= max(_NOISE * np.sqrt(odds @ (1 + odds)), _TOLERATED * len(is_weak)))

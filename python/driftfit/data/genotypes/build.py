@@ -77,7 +77,7 @@ def build_spectrum(
     sizes = stream.sizes.tolist()
     with naming(stream.origin):
         filters = _filters(everyone, census, min_minor, dict(zip(names, sizes, strict=True)))
-    filters = [genotyper.widened(floor, sum(sizes)) for floor in filters]
+    filters = genotyper.floors(filters, sum(sizes))
     least = filtering.least_copies(filters, sizes, names)
     genotyping, measured = genotyper.result(names, sizes, least)
     length = surveyed_length(sources, stream, options.sequence_length)

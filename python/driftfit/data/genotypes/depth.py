@@ -33,7 +33,8 @@ LEAST_SURE_SUPPORT = 17
 _BITS_PER_READ, _DEEP = 8, 16
 # Each of these coefficients of variation in the sites' depth takes two more classes, and those
 # start at these quantiles. The shallowest are the narrowest, as calls change fastest there.
-_SPREADS, _QUANTILES = (0.12, 0.3), ((), (0.25, 0.65), (0.08, 0.25, 0.5, 0.75))
+_SPREADS = (0.12, 0.25, 0.4)
+_QUANTILES = ((), (0.25, 0.65), (0.08, 0.25, 0.5, 0.75), (0.03, 0.08, 0.16, 0.28, 0.45, 0.7))
 _GLANCE_SNPS, _GLANCE_CALLS, _GLANCE_RECORDS = 3000, 300_000, 2_000_000
 # Deep data. A Poisson depth of 17 loses so many heterozygotes, and 1% of singletons.
 _MOST_DROPOUT, _MOST_DOUBTFUL_SNPS = 5e-4, 0.004

@@ -19,9 +19,9 @@ from driftfit.data.genotypes.depth import LEAST_SURE_SUPPORT, ReadingChances
 _FALSE_SNP = 3e-7
 _LEAST_SURE_COPIES = 5  # three carriers, as a lone read is called as two copies
 _MOST_SURE_SUPPORT = 40
-_ONE_READ = 8  # bits
+_WINDOWS = 3, 8  # bits above the limit; a read adds 8
 _CLASSES_TESTED = 12
-_TOLERATED = 0.02  # the share of a class of SNPs that may be missing
+_TOLERATED = 0.005  # the share of a class of SNPs that may be missing
 _NOISE = 2.5  # standard errors
 
 
@@ -69,7 +69,9 @@ def limits_for(
     support = LEAST_SURE_SUPPORT
     while support < _MOST_SURE_SUPPORT and (
         strong[support, :, :, 0].sum(axis=-1).mean(axis=0) @ members > _FALSE_SNP
-        or not _singletons_are_whole(pilot.support[single], of_carrier, support)
+        or not all(
+            _singletons_are_whole(pilot.support[single], of_carrier, support, w) for w in _WINDOWS
+        )
     ):
         support += 1
     errors = weak[-1, :, :, 0].mean(axis=0)
@@ -95,9 +97,9 @@ def sure_copies(errors: Floats, members: Integers) -> int:
     return int(np.count_nonzero(np.cumsum(chances[::-1]) > _FALSE_SNP))
 
 
-def _singletons_are_whole(supports: Integers, strong: Floats, least: int) -> bool:
-    """Whether as many lie within a read of the limit as do of the heterozygotes at common SNPs."""
-    kept, beyond = supports >= least, min(least + _ONE_READ, _data.MOST_SUPPORT)
+def _singletons_are_whole(supports: Integers, strong: Floats, least: int, window: int) -> bool:
+    """Whether as many lie just above the limit as do of the heterozygotes at common SNPs."""
+    kept, beyond = supports >= least, min(least + window, _data.MOST_SUPPORT)
     near = 1 - strong[beyond, kept] / np.maximum(strong[least, kept], 1e-300)
     miss = abs(np.count_nonzero(supports[kept] < beyond) - near.sum())
     return bool(miss <= max(_NOISE * np.sqrt(near @ (1 - near)), _TOLERATED * len(near)))

@@ -54,9 +54,9 @@ class Genotyper:
             self._chromosomes[0] += 2 * sites.diploids[rows, : self._groups].sum(axis=(0, 2))
             self._chromosomes[1] += sites.counts[rows, : self._groups].sum(axis=(0, 2))
 
-    def widened(self, floor: Floor, chromosomes: int) -> Floor:
-        """The floor in our calls, of a filter that saw the file's."""
-        return floor
+    def floors(self, found: Sequence[Floor], chromosomes: int) -> list[Floor]:
+        """Those in our calls, of filters that saw the file's. Inbred lines need no singletons."""
+        return [f for f in found if not (self._inbred.all() and f.least(chromosomes) <= 2)]
 
     def result(
         self, names: Sequence[str], sizes: Sequence[int], least: int

@@ -58,7 +58,7 @@ class PairTally:
                 sums[:, :, group] += np.bincount(cells, own, _RUNS * len(_EDGES)).reshape(_RUNS, -1)
 
     def inbreeding(self, group: int, least: int, calls: Floats | None = None) -> Inbreeding:
-        """Alleles with `least` copies were sure to be kept. `calls` is truth x call, if uncertain."""
+        """Alleles with `least` copies were sure to be kept. Without `calls`, e is fitted."""
         sums = np.tensordot(_MOMENTS.T, self._sums[:, :, least <= _EDGES, group], 1)
         sums = sums[:, sums[2].any(axis=1)]
         if sums.shape[1] < _LEAST_RUNS:

@@ -84,13 +84,8 @@ class Recaller(Genotyper):
             self._count(sites, rows if self._calls < 2 * _PILOT_CALLS else rows[::STRIDE])
         super().add(sites, usable)
 
-    def widened(self, floor: Floor, chromosomes: int) -> Floor:
-        """A caller with a prior counts rare alleles lower than we do, by up to a half."""
-        if self._agrees:
-            return floor
-        factor = 1 + min(1.0, 3 / math.sqrt(floor.least(chromosomes)))
-        count = math.ceil(floor.count * factor) if floor.count > 1 else 1
-        return dataclasses.replace(floor, count=count, frequency=min(floor.frequency * factor, 0.5))
+    def floors(self, found: Sequence[Floor], chromosomes: int) -> list[Floor]:
+        return [floor if self._agrees else _widened(floor, chromosomes) for floor in found]
 
     def _recalled(self, sites: Sites) -> Sites:
         assert sites.readings is not None
@@ -199,12 +194,13 @@ class Recaller(Genotyper):
         reads = float(self._mean(self._measured().depths(), 1))
         source = "AD" if self._seen.from_depths else "their likelihoods"
         doubled = " as diploids" * (self._seen.called and self._seen.ploidy <= 1)
+        mean = "15 or more" if reads > 15 else f"about {reads:.2g}"
         text = (
-            f"Depth: {'over 15' if reads > 15 else f'about {reads:.2g}'} reads a call, so genotypes are called "
-            f"again{doubled} from {source}; {1 - calls[1, 1]:.1%} of heterozygotes and "
-            f"{1 - calls[0, 0]:.2%} of homozygotes come out wrong. {self._doubted:,} SNPs with "
-            f"under {self._limits.copies} copies and no sure carrier are left out. The model "
-            f"allows for both {_OPTION}."
+            f"Depth: {mean} reads a call, so genotypes are called again{doubled} from {source}; "
+            f"{1 - calls[1, 1]:.1%} of heterozygotes and {1 - calls[0, 0]:.2%} of homozygotes come "
+            f"out wrong. {self._doubted:,} SNPs with under {self._limits.copies} copies and no "
+            f"carrier at odds of 2^{self._limits.support} are left out. The model allows for both "
+            f"{_OPTION}."
         )
         return [Finding("depth", text)]
 
@@ -214,3 +210,10 @@ def _copies(sites: Sites, rows: Integers, groups: int) -> NDArray[np.int32]:
     assert sites.diploids is not None
     calls = np.einsum("rgc->rc", sites.diploids[rows, :groups])
     return np.asarray(2 * calls[:, ::2] + calls[:, 1:2])
+
+
+def _widened(floor: Floor, chromosomes: int) -> Floor:
+    """A caller with a prior counts rare alleles lower than we do, by up to a half."""
+    factor = 1 + min(1.0, 3 / math.sqrt(floor.least(chromosomes)))
+    count = math.ceil(floor.count * factor) if floor.count > 1 else 1
+    return dataclasses.replace(floor, count=count, frequency=min(floor.frequency * factor, 0.5))

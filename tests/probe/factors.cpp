@@ -37,7 +37,7 @@ class Report {
  public:
   Report(const Input& input, double cutoff)
       : demography_(input.demography),
-        cells_(input.cells, input.samples.size(), positions_),
+        cells_(input.cells, std::vector<Emission>(input.samples.size()), positions_),
         timeline_(demography_, input.samples, {}),
         truncation_(timeline_, cells_.index(), {}, -std::log(cutoff)),
         network_(timeline_, truncation_) {}

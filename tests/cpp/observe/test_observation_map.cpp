@@ -1,7 +1,7 @@
 #include <boost/test/unit_test.hpp>
 
+#include "basis/definitions.hpp"
 #include "driftfit/errors.hpp"
-#include "observe/emission.hpp"
 #include "observe/observation_map.hpp"
 
 namespace {
@@ -15,10 +15,12 @@ using Pair = std::array<int, 2>;
 // (0.2, 0.7) at three sites, and (0.5, 0.1) at one.
 double spectrum(const Pair& sizes, const Pair& derived) {
   const auto chance = [&](int axis, double x) {
-    const int n = sizes.at(axis), d = derived.at(axis);
-    if (d > n) return d == some_derived(n) ? 1 - std::pow(1 - x, n) : 1;
-    return std::tgamma(n + 1) / std::tgamma(d + 1) / std::tgamma(n - d + 1) * std::pow(x, d) *
-           std::pow(1 - x, n - d);
+    const Outcome outcome = Outcome::of(sizes.at(axis), derived.at(axis));
+    const int n = outcome.size, d = outcome.derived;
+    const auto at = [&](double y) {
+      return outcome.is_any() ? 1 : choose(n, d) * std::pow(y, d) * std::pow(1 - y, n - d);
+    };
+    return at(x) - (outcome.centred ? at(0) : 0);
   };
   return 3 * chance(0, 0.2) * chance(1, 0.7) + chance(0, 0.5) * chance(1, 0.1);
 }

@@ -6,7 +6,7 @@
 #include "driftfit/errors.hpp"
 #include "driftfit/selection/process.hpp"
 #include "driftfit/spectral.hpp"
-#include "observe/emission.hpp"
+#include "observe/binomial.hpp"
 
 namespace {
 
@@ -29,7 +29,7 @@ BOOST_AUTO_TEST_CASE(finds_the_sfs_engines_basis_on_the_moran_generator) {
   std::vector<std::int32_t> sizes(kSize + 1, kSize), derived(kSize + 1);
   std::iota(derived.begin(), derived.end(), 0);
   std::vector<double> table(derived.size() * derived.size());
-  driftfit::sfs::sampling_table<double>(sizes, derived, kSize + 1, table.data());
+  driftfit::sfs::binomial_table<double>(sizes, derived, kSize + 1, table.data());
 
   for (const int digits : {16, 31, 128, 512}) {
     const Decomposition system(moran(kSize), digits);

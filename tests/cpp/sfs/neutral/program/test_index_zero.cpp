@@ -21,7 +21,7 @@ using Numbers = std::vector<double>;
 struct Lowered : RandomModel {
   Rows positions;
   Cells dense = dense_cells(sizes);
-  TrueCells cells{dense, sizes.size(), positions};
+  TrueCells cells{dense, std::vector<Emission>(sizes.size()), positions};
   Timeline timeline{demography, samples, {}};
   Truncation truncation{timeline, cells.index(), {}, 12};
   Network network{timeline, truncation};
@@ -70,7 +70,7 @@ struct Lowered : RandomModel {
       const Grouping& leaf = *cells.index().leaf(table.owner);
       for (Index row = 0; row < leaf.rows(); ++row) {
         const bool possible =
-            leaf.right[row] == 0 || leaf.right[row] == any_derived(leaf.left[row]);
+            leaf.right[row] == 0 || Outcome::of(leaf.left[row], leaf.right[row]).is_any();
         expect("a sample", row * table.modes, possible ? 1 : 0);
       }
     }

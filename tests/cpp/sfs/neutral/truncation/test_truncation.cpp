@@ -16,7 +16,7 @@ struct Truncated {
   Timeline timeline;
 
   Truncated(const Demography& demography, const std::vector<Sample>& samples, const Rows& sizes)
-      : cells({sizes, Rows(sizes.size(), 1)}, sizes.size(), positions),
+      : cells({sizes, Rows(sizes.size(), 1)}, std::vector<Emission>(sizes.size()), positions),
         timeline(demography, samples, {}) {}
 
   [[nodiscard]] Truncation at(double limit, int draw = 0) const {

@@ -4,6 +4,7 @@ The SNPs are laid ten bases apart, as the invariant sites between them would tak
 errors make about 40 times fewer false SNPs than they would, which `_imperfect.Design` covers.
 """
 
+import re
 import subprocess
 
 import numpy as np
@@ -16,8 +17,8 @@ _BASES = np.frombuffer(b"ACGT", np.uint8)
 _BATCH = 100_000
 
 
-def call(genome, depth, folder, seed, *, with_depths):
-    """Returns the VCF, whose REF is ancestral, and the popmap."""
+def call(genome, depth, folder, seed):
+    """A VCF and its popmap, with PL alone, as by default, and with AD too. REF is ancestral."""
     rng = np.random.default_rng([seed, 2])
     sites, individuals, _ = genome.alleles.shape
     reference = rng.integers(4, size=sites * _SPACING + 2 * _READ, dtype=np.uint8)
@@ -39,18 +40,21 @@ def call(genome, depth, folder, seed, *, with_depths):
             own = slice(first, first + _BATCH)
             sam.write(_records(haplotypes, starts[own], origins[own], names, rng))
     pileup = ["bcftools", "mpileup", "-Ou", "-B", "-I", "-d", "9999", "-f", folder / "ref.fa"]
-    pileup += ["-a", "AD"] * with_depths + [folder / "reads.sam"]
+    pileup += ["-a", "AD", folder / "reads.sam"]
     with subprocess.Popen(pileup, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as piled:
         command = ["bcftools", "call", "-mv", "--ploidy", "2"]
         called = subprocess.run(command, stdin=piled.stdout, stdout=subprocess.PIPE, check=True)
-    (folder / "called.vcf").write_text(_at_true_positions(called.stdout.decode(), genome))
-    return folder / "called.vcf", folder / "popmap.txt"
+    files = {"GT:PL:AD": folder / "depths.vcf", "GT:PL": folder / "plain.vcf"}
+    files["GT:PL:AD"].write_text(_at_true_positions(called.stdout.decode(), genome))
+    stripping = ["bcftools", "annotate", "-x", "FORMAT/AD", "-o", files["GT:PL"], files["GT:PL:AD"]]
+    subprocess.run(stripping, check=True)
+    return {fields: (vcf, folder / "popmap.txt") for fields, vcf in files.items()}
 
 
 def _at_true_positions(vcf, genome):
     """So that blocks vary in their numbers of SNPs as they should."""
     lines = vcf.splitlines()
-    header = [line for line in lines if line.startswith("#") and "##contig" not in line]
+    header = [re.sub(r",length=\d+", "", line) for line in lines if line.startswith("#")]
     records = [line.split("\t", 2) for line in lines if not line.startswith("#")]
     laid = _READ + 1 + _SPACING * np.arange(len(genome.positions))
     positions = np.interp([int(record[1]) for record in records], laid, genome.positions + 1)

@@ -19,6 +19,7 @@ INSTALLS = {
     ],
     "moments": ["moments-popgen demes"],
     "dadi": ["dadi demes"],
+    "release": [f"-C cmake.define.DRIFTFIT_CUDA=OFF git+{ROOT.as_uri()}@de47a5b"],  # driftfit 0.1.0
 }
 
 

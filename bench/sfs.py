@@ -107,7 +107,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("cases", nargs="*", metavar="CASE", help="parts of case names; default: all cases")
-    names = list(_peers.INSTALLS)
+    names = ["momi2", "moments", "dadi"]
     add("--peers", nargs="*", choices=names, default=names, help="default: all; none if empty")
     add("--peer-limit", type=float, default=150, help="CPU seconds for a peer on a case")
     add("--reuse-peers", action="store_true", help="take the peers' times from their last run")

@@ -67,7 +67,7 @@ struct Lowered : RandomModel {
       expect_unit("a pulse", modes, std::ssize(numbers) / modes);
     }
     if (table.kind == Kind::kSampling) {
-      const Grouping& leaf = *cells.index().leaf(table.owner);
+      const Grouping& leaf = *cells.index().leaf(timeline.events[table.owner].sample);
       for (Index row = 0; row < leaf.rows(); ++row) {
         const bool possible =
             leaf.right[row] == 0 || Outcome::of(leaf.left[row], leaf.right[row]).is_any();

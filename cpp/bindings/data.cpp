@@ -28,10 +28,16 @@ CallCounter make_counter(const std::vector<std::tuple<std::string, int, bool>>& 
   return {std::move(samples), group_count};
 }
 
+Array<std::int64_t> draw_keys(CallCounter& counter, const Array<std::int64_t>& positions) {
+  std::vector<std::int64_t> keys = vector_of(positions);
+  for (std::int64_t& key : keys) key = counter.next_draw_key(key);
+  return array_of(keys);
+}
+
 py::tuple count_matrix(CallCounter& counter, const Array<std::uint8_t>& matrix,
-                       const Array<std::int64_t>& positions, const Array<std::uint8_t>& dosages) {
+                       const Array<std::int64_t>& keys, const Array<std::uint8_t>& dosages) {
   const auto [counts, diploids] =
-      counter.count_matrix(span_of(matrix), matrix.shape(1), span_of(positions), span_of(dosages));
+      counter.count_matrix(span_of(matrix), matrix.shape(1), span_of(keys), span_of(dosages));
   return py::make_tuple(array_of(counts), array_of(diploids));
 }
 
@@ -106,6 +112,7 @@ PYBIND11_MODULE(_data, module) {
   bind_readings(module);
   py::class_<CallCounter>(module, "CallCounter")
       .def(py::init(&make_counter))
+      .def("draw_keys", &draw_keys)
       .def("count_matrix", &count_matrix)
       .def("group_sizes", &CallCounter::group_sizes);
   py::class_<VcfRecords>(module, "VcfRecords")

@@ -13,12 +13,13 @@ namespace {
 constexpr std::size_t kLongestRun = 1U << (kTallyBits - 2);  // whose sum cannot overflow
 constexpr std::size_t kByteValues = 256;
 constexpr std::size_t kPackedCalls = 4;
+constexpr std::int64_t kLongestTag = 1000;  // base pairs
 
 /// Which allele of a heterozygote a haploid sample gives: arbitrary, but the same in every run,
 /// format and order of samples.
-std::size_t draw(std::int64_t position, const Sample& sample) {
+std::size_t draw(std::int64_t site_key, const Sample& sample) {
   constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15U;
-  auto key = static_cast<std::uint64_t>(position);
+  auto key = static_cast<std::uint64_t>(site_key);
   for (const unsigned char letter : sample.name) key = (key ^ (key >> 29U) ^ letter) * kGoldenRatio;
   return ((key ^ (key >> 29U)) * kGoldenRatio) >> 40U;
 }
@@ -60,11 +61,19 @@ std::vector<std::int64_t> CallCounter::group_sizes() const {
   return sizes;
 }
 
+std::int64_t CallCounter::next_draw_key(std::int64_t position) {
+  const bool may_recur = std::exchange(last_position_, position) == position ||
+                         position <= std::min(highest_position_, kLongestTag);
+  highest_position_ = std::max(highest_position_, position);
+  ++sites_;
+  return may_recur ? -sites_ : position;
+}
+
 void CallCounter::add_tallies(std::span<Tally> tallies, const SiteCounts& site) {
   for (const std::size_t column : haploids_) {
     Tally& tally = tallies[column];
     if (tally == tally_of(1, 1)) {
-      tally = tally_of(1, 2 * (draw(site.position, samples_[column]) % 2));
+      tally = tally_of(1, 2 * (draw(site.draw_key, samples_[column]) % 2));
     }
     tally /= 2;
   }
@@ -91,7 +100,7 @@ bool CallCounter::add_call(std::size_t column, std::span<int> slots, const SiteC
   const Sample& sample = samples_[column];
   if (sample.haploid && slots.size() > 1) {
     std::ranges::sort(slots);  // so that phase plays no part
-    slots = slots.subspan(draw(site.position, sample) % slots.size(), 1);
+    slots = slots.subspan(draw(site.draw_key, sample) % slots.size(), 1);
   }
   for (const int slot : slots) {
     if (slot >= 0) ++site.counts[sample.group * site.slots + slot];
@@ -106,25 +115,25 @@ void CallCounter::note_ploidy(std::size_t column, int ploidy) {
 }
 
 MatrixCounts CallCounter::count_matrix(std::span<const std::uint8_t> matrix, std::size_t width,
-                                       std::span<const std::int64_t> positions,
+                                       std::span<const std::int64_t> draw_keys,
                                        std::span<const std::uint8_t> dosages) {
   const std::size_t calls = dosages.size() == kByteValues * kPackedCalls ? kPackedCalls : 1;
-  if (dosages.size() != kByteValues * calls || matrix.size() != width * positions.size() ||
+  if (dosages.size() != kByteValues * calls || matrix.size() != width * draw_keys.size() ||
       width * calls < samples_.size()) {
-    throw InputError("the matrix does not fit its samples, positions or dosages");
+    throw InputError("the matrix does not fit its samples, sites or dosages");
   }
   std::vector<Tally> table;
   for (const std::uint8_t dosage : dosages) table.push_back(dosage > 2 ? 0 : tally_of(1, dosage));
 
   std::vector<Tally> tallies(width * calls);
-  std::vector<std::int32_t> counts(positions.size() * group_count_ * 2);
-  std::vector<std::int32_t> diploids(positions.size() * group_count_ * 3);
+  std::vector<std::int32_t> counts(draw_keys.size() * group_count_ * 2);
+  std::vector<std::int32_t> diploids(draw_keys.size() * group_count_ * 3);
   const auto expand_run = calls == 1 ? expand<1> : expand<kPackedCalls>;
-  for (std::size_t site = 0; site < positions.size(); ++site) {
+  for (std::size_t site = 0; site < draw_keys.size(); ++site) {
     for (const Run& run : runs_) {
       expand_run(&matrix[site * width], run.first, run.end, table.data(), tallies.data());
     }
-    add_tallies(tallies, {positions[site], counts.data() + site * group_count_ * 2, 2,
+    add_tallies(tallies, {0, draw_keys[site], counts.data() + site * group_count_ * 2, 2,
                           diploids.data() + site * group_count_ * 3});
   }
   return {std::move(counts), std::move(diploids)};

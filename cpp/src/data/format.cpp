@@ -24,6 +24,7 @@ constexpr std::array kDepths{
     ReadSet{"ADF", "ADR", true}, ReadSet{"DP4", "DP4", false},
     ReadSet{"RO", "AO", false},  // freebayes
     ReadSet{"NR", "NR", false},  // Platypus
+    ReadSet{"DPR", "DPR", true}, ReadSet{"SDP", "SDP", false},
 };
 // Flat likelihoods stand in where no depth is given.
 constexpr std::array<string_view, 3> kLikelihoods{"PL", "GL", "LPL"};

@@ -11,7 +11,9 @@ namespace {
 
 using std::string_view;
 
-bool names_no_allele(string_view alt) { return alt == "." || alt == "<NON_REF>" || alt == "<*>"; }
+bool names_no_allele(string_view alt) {
+  return alt == "." || alt == "<NON_REF>" || alt == "<*>" || alt == "<X>";
+}
 
 }  // namespace
 
@@ -113,7 +115,8 @@ void RecordScanner::add_row(const Fields& fields, std::size_t column, RecordKind
   const std::size_t first = records_.counts.size();
   records_.counts.resize(first + counter_.group_count() * kAlleleSlots);
   records_.diploids.resize(records_.diploids.size() + counter_.group_count() * 3);
-  site_ = {fields.position + offset, records_.counts.data() + first, kAlleleSlots,
+  site_ = {fields.position + offset, counter_.next_draw_key(fields.position + offset),
+           records_.counts.data() + first, kAlleleSlots,
            records_.diploids.data() + first / kAlleleSlots * 3};
   start_readings(kind);
   longest_block_ = 0;

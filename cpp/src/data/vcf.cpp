@@ -139,7 +139,7 @@ void VcfScanner::scan_record(string_view line) {
   for (string_view& field : fields) field = take(line, '\t');
   if (line.empty()) fail("has no genotypes; is it cut short, or not separated by tabs?");
   auto [chromosome, pos, id, ref, alt, quality, filter, info, format] = fields;
-  const std::int64_t position = parse_position(pos);
+  const std::int64_t position = pos == "." || pos == "NA" || pos == "-1" ? 0 : parse_position(pos);
   if (position < 0) fail("POS is " + quoted(pos) + ", which is not a position");
 
   alleles_.assign(1, ref);

@@ -9,6 +9,7 @@ from bench._genotypes import Genotypes
 from driftfit import read_data
 from driftfit.data import stream_counts
 from driftfit.data.genotypes import sites
+from driftfit.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*chosen for an array")
 
@@ -78,12 +79,14 @@ def test_a_scan_keeps_the_labels(tmp_path, save):
     assert [label for c in chunks for label in c.labels()] == [f"un:{n}" for n in IN_TAGS]
 
 
-@pytest.mark.parametrize("suffix", ["bed", "pgen", "geno"])
-def test_a_haploid_draws_anew_at_each_snp(suffix, tmp_path, save):
-    genotypes = genotypes_at("0", 0)
+@pytest.mark.parametrize("suffix", ["bed", "pgen", "geno", "vcf"])
+@pytest.mark.parametrize("locus", [("0", 0), ("1", 999_999_999), (np.arange(120).astype(str), 7)])
+def test_a_haploid_draws_anew_at_each_snp(locus, suffix, tmp_path, save):
+    genotypes = genotypes_at(*locus)
     genotypes.dosages[:, 1] = 0
     popmap = save("popmap", "sample pop ploidy\ns0 P 1\ns1 P 1\n")
-    spectrum = read_data(write(genotypes, tmp_path / f"x.{suffix}"), popmap=popmap)
+    path = write(genotypes, tmp_path / f"x.{suffix}")
+    spectrum = read_data(path, popmap=popmap, keep_non_autosomes=True)
     assert spectrum.segregating_sites == pytest.approx(60, abs=4 * 5.5)
 
 
@@ -97,3 +100,43 @@ def test_blocks_of_unplaced_snps_have_their_share_of_the_length(unplaced, split,
     snps = spectrum.blocks.sum(axis=1)
     expected = spectrum.survey.block_shares() * snps.sum()
     assert np.mean((snps - expected) ** 2 / expected) < 2
+
+
+def with_fields(path, change):
+    """`change` gets each record's number and its first five fields."""
+    lines = path.read_text().splitlines(keepends=True)
+    for number, line in enumerate(lines):
+        if not line.startswith("#"):
+            fields = line.split("\t")
+            lines[number] = "\t".join([*change(number, *fields[:5]), *fields[5:]])
+    path.write_text("".join(lines))
+    return path
+
+
+@pytest.mark.parametrize("padded", [False, True])
+@pytest.mark.parametrize("position", [".", "NA", "-1", "0", "1"])
+def test_a_vcf_may_say_that_it_has_no_position(position, padded, tmp_path):
+    def change(number, chromosome, _, name, *alleles):
+        return chromosome, position, name, *("T" * (number % 3) * padded + a for a in alleles)
+
+    genotypes = genotypes_at("1", 0)
+    path = with_fields(write(genotypes, tmp_path / "x.vcf"), change)
+    spectrum = read_data(path, popmap=genotypes.popmap, fold=True)
+    assert spectrum.blocks.sum(axis=1).tolist() == [4] * 30
+
+
+def test_tags_show_in_any_order(tmp_path, read):
+    assert read(genotypes_at("pseudo", np.arange(1, 11))).segregating_sites == 120
+    genotypes = genotypes_at("1", np.arange(1, 60))
+    path = with_fields(
+        write(genotypes, tmp_path / "x.vcf"), lambda n, *fields: (*fields[:3], "AG"[n % 2], "C")
+    )
+    assert read_data(path, popmap=genotypes.popmap, fold=True).segregating_sites == 120
+
+
+@pytest.mark.parametrize(("chromosome", "positions"), [("0", 0), ("un", IN_TAGS)])
+def test_placeholders_join_no_files(chromosome, positions, tmp_path):
+    paths = [write(genotypes_at(chromosome, positions), tmp_path / f"{x}.vcf") for x in "st"]
+    paths[1].write_text(paths[1].read_text().replace("\ts", "\tt"))
+    with pytest.raises(InputError, match="is a placeholder for a position"):
+        read_data(paths, popmap={"s0": "P", "t0": "Q"})

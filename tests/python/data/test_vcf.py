@@ -31,6 +31,8 @@ HEADER = """\
 ##FORMAT=<ID=RO,Number=.,Type=Integer,Description="">
 ##FORMAT=<ID=AO,Number=.,Type=Integer,Description="">
 ##FORMAT=<ID=NR,Number=.,Type=Integer,Description="">
+##FORMAT=<ID=DPR,Number=R,Type=Integer,Description="">
+##FORMAT=<ID=SDP,Number=1,Type=Integer,Description="">
 ##FORMAT=<ID=ADF,Number=.,Type=Integer,Description="">
 ##FORMAT=<ID=ADR,Number=.,Type=Integer,Description="">
 ##FORMAT=<ID=PL,Number=.,Type=Integer,Description="">
@@ -112,6 +114,9 @@ RECORDS = {
     "RO and AO": ("A G . . AA=A GT:RO:AO 0/0:9:0 1/1:0:9 0/0:0:0", {}, (2, 4)),
     "AO alone": ("A G . . AA=A GT:AO 0/0:0 1/1:9 0/0:0", {}, (2, 6)),
     "NR": ("A G . . AA=A GT:NR 0/0:0 0/1:9 0/0:10", {}, (1, 4)),
+    "DPR": ("A G . . AA=A GT:DPR 0/0:0,0 0/1:4,5 0/0:9,0", {}, (1, 4)),
+    "SDP": ("A G . . AA=A GT:SDP 0/0:0 0/1:9 0/0:9", {}, (1, 4)),
+    "samtools' <X>": ("A <X> . . AA=A GT 0/0 0/0 0/0", {}, "invariant"),
     "strands": ("A G . . AA=A GT:ADF:ADR 0/0:0,0:3,0 0/1:1,1:0,0 0/0:0,0:0,0", {}, (1, 4)),
     "flat PL": ("A G . . AA=A GT:PL 0/0:0,0,0 0/1:9,0,9 0/0:0,3,30", {}, (1, 4)),
     "flat GL": ("A G . . AA=A GT:GL 0/0:0,-0.0,0 0/1:-1,0,-1 0/0:0,-0.3,-3", {}, (1, 4)),

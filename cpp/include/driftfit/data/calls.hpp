@@ -28,6 +28,7 @@ constexpr Tally tally_of(std::uint32_t called, std::uint32_t second_alleles) {
 /// Where one site's alleles are counted.
 struct SiteCounts {
   std::int64_t position;
+  std::int64_t draw_key;
   std::int32_t* counts;  // groups x slots
   int slots;
   std::int32_t* diploids;  // groups x 3: the calls with 0, 1 and 2 copies of slot 1's allele
@@ -48,6 +49,10 @@ class CallCounter {
   /// Chromosomes in each group: the sum of the highest ploidy called so far in each sample.
   [[nodiscard]] std::vector<std::int64_t> group_sizes() const;
 
+  /// What picks a haploid's allele at the next site. It is the position, unless that may be a
+  /// placeholder or lie within a tag, and so recur: then it is the site's number.
+  std::int64_t next_draw_key(std::int64_t position);
+
   /// Adds a tally for each sample. Those of haploids are overwritten.
   void add_tallies(std::span<Tally> tallies, const SiteCounts& site);
 
@@ -61,7 +66,7 @@ class CallCounter {
   /// A byte holds 1 or 4 calls. `dosages` has that many entries for each of the 256 bytes: the
   /// copies of slot 1's allele, or 3 for a missing call.
   MatrixCounts count_matrix(std::span<const std::uint8_t> matrix, std::size_t width,
-                            std::span<const std::int64_t> positions,
+                            std::span<const std::int64_t> draw_keys,
                             std::span<const std::uint8_t> dosages);
 
  private:
@@ -78,6 +83,9 @@ class CallCounter {
   std::vector<std::size_t> haploids_;
   std::vector<int> ploidy_;                // for each column, the highest so far
   std::vector<std::size_t> never_called_;  // counted columns with no tally so far
+  std::int64_t sites_ = 0;                 // that have had a draw key
+  std::int64_t last_position_ = 0;
+  std::int64_t highest_position_ = 0;
 };
 
 }  // namespace driftfit::data

@@ -9,11 +9,14 @@ import numpy as np
 
 from driftfit.arrays import Integers
 from driftfit.data.genotypes.chromosomes import POSITION_BITS, chromosome_key
+from driftfit.data.genotypes.judge import repeats_position
+from driftfit.data.genotypes.placeholders import without_placeholders
 from driftfit.data.genotypes.sites import SLOTS, UNKNOWN, Fate, Layout, Sites, Source, runs
 from driftfit.data.text import listed
 from driftfit.errors import InputError
 
 _END = 1 << 62
+_LEAST_UNMATCHED = 5  # SNPs; fewer may be the split lines of multiallelic sites
 _SORT = "files of different samples must be sorted alike (bcftools sort)"
 
 
@@ -30,7 +33,7 @@ def side_by_side(sources: Sequence[Source]) -> Sequence[Source]:
 class Joined(Source):
     """Samples have no call at a site that their file lacks. `batches.filled` may give one."""
 
-    variants_only = may_have_readings = True
+    variants_only = may_have_readings = keeps_reference = True
 
     def __init__(self, batches: list[list[Source]]) -> None:
         sources = [source for batch in batches for source in batch]
@@ -134,6 +137,20 @@ class Joined(Source):
             sites.counts[rows[has], :, target] += own.counts[has, :, slot]
 
 
+def _refuse_placeholders(source: Source, sites: Sites) -> None:
+    """Positions within a tag serve, if they tell its SNPs apart."""
+    (placed,) = without_placeholders([sites], on_reference=False)
+    repeated = repeats_position(sites) | (sites.positions == 0)
+    lost = (placed.positions == 0) & repeated & (sites.fates == Fate.KEPT)
+    if lost.sum() >= _LEAST_UNMATCHED or np.any(lost & (sites.positions == 0)):
+        row = lost.argmax()
+        raise InputError(
+            f"{source.path}: {sites.chromosomes[row]}:{sites.positions[row]} is a placeholder for "
+            "a position, so its SNPs cannot be matched with those of the other samples' files: "
+            "give one VCF of all samples, or remove such SNPs"
+        )
+
+
 def _outline(source: Source) -> tuple[list[str], int]:
     """A file's chromosomes in their order, and its first position."""
     count = len(source.samples)
@@ -189,6 +206,7 @@ class _Reader:
         if source is None or sites is None:
             self.reached = _END
             return None
+        _refuse_placeholders(source, sites)
         starts = self._coordinates(sites) - sites.offsets
         if np.any(backwards := np.diff(starts, prepend=self.reached) < 0):
             row = backwards.argmax()

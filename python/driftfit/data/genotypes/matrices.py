@@ -11,16 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftfit.arrays import Integers
-from driftfit.data.genotypes.placeholders import names_no_chromosome
-from driftfit.data.genotypes.sites import (
-    Fate,
-    Layout,
-    Sites,
-    Source,
-    allele_letters,
-    runs,
-    with_calls,
-)
+from driftfit.data.genotypes.sites import Fate, Layout, Sites, Source, allele_letters, with_calls
 from driftfit.data.tables import Rows, holds_data, open_table
 from driftfit.data.text import open_binary, open_text
 from driftfit.errors import InputError, LimitError
@@ -62,14 +53,6 @@ def first_row(path: PathLike) -> str:
         return next(filter(holds_data, stream), "")
 
 
-def draw_keys(snps: Sites, first: int) -> Integers:
-    """What picks a haploid's allele at each SNP: its position, or for a placeholder its row."""
-    names, lengths = runs(snps.chromosomes)
-    unplaced = np.repeat([*map(names_no_chromosome, names)], lengths) | (snps.positions == 0)
-    unplaced[1:] |= np.diff(snps.positions) == 0
-    return np.where(unplaced, -1 - first - np.arange(len(snps)), snps.positions)
-
-
 def companion(path: PathLike, *suffixes: str) -> Path:
     stem = Path(os.fspath(path).removesuffix(".gz"))
     for suffix in suffixes:
@@ -81,6 +64,7 @@ def companion(path: PathLike, *suffixes: str) -> Path:
 
 class Matrix(Source):
     ascertained = True
+    variants_only = True
     snp_path: Path
     sample_path: Path
     snp_columns: tuple[str, ...]
@@ -100,7 +84,7 @@ class Matrix(Source):
             if len(chunk) < len(snps):
                 raise self._mismatch(f"ends after {done + len(chunk)} of {self._snp_count} SNPs")
             assert isinstance(snps, Sites)
-            yield with_calls(snps, counter, chunk, draw_keys(snps, done), dosages)
+            yield with_calls(snps, counter, chunk, counter.draw_keys(snps.positions), dosages)
             done += len(snps)
 
     def _encoded(self, layout: Layout) -> Encoded:

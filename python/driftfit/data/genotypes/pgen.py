@@ -21,7 +21,6 @@ from driftfit.data.genotypes.matrices import (
     NO_POSITION,
     Bytes,
     companion,
-    draw_keys,
     first_row,
 )
 from driftfit.data.genotypes.sites import SLOTS, Fate, Layout, Sites, Source
@@ -48,7 +47,7 @@ _VCF_NAMES = {
     "allele 2": "ref",
 }
 _PLINK_ALLELES = {"0": ".", "B": "9"}  # as a VCF may have them: none, and an array's second
-_NO_ALLELE = (".", "<NON_REF>", "<*>")
+_NO_ALLELE = (".", "<NON_REF>", "<*>", "<X>")
 _NO_POPULATION = ("NA", "NONE", "")
 _ANCESTRAL = re.compile(r"(?:^|;)(AA(?:_ensembl|_chimp)?=[^;|\s]*)")
 
@@ -57,6 +56,7 @@ class Pgen(Source):
     """Hard calls are counted, and dosages are not. A `.bim` or `.fam` may stand in."""
 
     ascertained = True
+    variants_only = True
 
     def __init__(self, path: PathLike) -> None:
         self.path = path
@@ -94,8 +94,7 @@ class Pgen(Source):
         self, reader: Any, counter: "CallCounter", sites: Sites, slots: Slots, variants: Integers
     ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """The counts, with one more slot in front for alleles with no base; and the diploids."""
-        first = int(variants[0])
-        keys = draw_keys(sites, first)
+        keys = counter.draw_keys(sites.positions)
 
         def count(dosages: NDArray[Any], keys: Integers) -> list[NDArray[np.int32]]:
             found = counter.count_matrix(dosages.view(np.uint8), keys, _FROM_INT8)

@@ -9,9 +9,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from driftfit.arrays import Flags
+from driftfit.arrays import Flags, Integers
 from driftfit.data.genotypes.sites import Fate, Sites, runs
 
+# Some assemblies do have a contig 0, or join their unplaced contigs into a chrUn.
 _NO_CHROMOSOME = re.compile(
     r"(chr|chrom|chromosome)?_?(0+|-1|-9|99|999|[.*?-]|na|n/a|nan|none|null"
     r"|u|un|unk|unkn|unknown|unplaced|unmapped|unassigned|unanchored)",
@@ -32,13 +33,16 @@ def without_placeholders(chunks: Iterable[Sites], *, on_reference: bool) -> Iter
     for sites in filter(len, chunks):
         names, lengths = runs(sites.chromosomes)
         starts = np.cumsum(lengths) - lengths
-        repeats = np.append(False, np.diff(sites.positions) == 0)
-        repeats[starts] = False
-        unknown = _in_piles(sites, repeats, pile)
-        pile = (names[-1], int(sites.positions[-1])) if unknown[-1] else None
-        clashes = np.add.reduceat(_clashes(sites, repeats & ~unknown), starts, dtype=int)
-        crowded = clashes >= np.maximum(_LEAST_CLASHES, _MOST_REPEATS * lengths)
-        doubtful = crowded | [name in unplaced or names_no_chromosome(name) for name in names]
+        piled, clashes = _shared_positions(sites, np.repeat(starts, lengths), pile)
+        origins = sites.positions - sites.offsets
+        pile = (names[-1], int(origins[-1])) if piled[-1] else None
+        unknown = piled | (origins == 0)
+        crowded = np.add.reduceat(clashes, starts, dtype=int) >= np.maximum(
+            _LEAST_CLASHES, _MOST_REPEATS * lengths
+        )
+        doubtful = crowded | [
+            name in unplaced or bool(_NO_CHROMOSOME.fullmatch(name)) for name in names
+        ]
         for run in () if on_reference else np.flatnonzero(doubtful):
             rows = slice(starts[run], starts[run] + lengths[run])
             if names[run] not in unplaced:
@@ -47,13 +51,8 @@ def without_placeholders(chunks: Iterable[Sites], *, on_reference: bool) -> Iter
         yield _with_unknown(sites, unknown & (sites.positions > 0))
 
 
-def names_no_chromosome(name: str) -> bool:
-    """Some assemblies do have a contig 0, or join their unplaced contigs into a chrUn."""
-    return bool(_NO_CHROMOSOME.fullmatch(name))
-
-
 def _like_coordinates(sites: Sites) -> bool:
-    gaps = np.diff(sites.positions)
+    gaps = np.diff((sites.positions - sites.offsets)[sites.spans > 0])
     if np.any(gaps < 0) or np.count_nonzero(gaps == 0) > _MOST_REPEATS * len(gaps):
         return False
     if np.any(sites.fates == Fate.INVARIANT):  # every site is listed
@@ -61,21 +60,31 @@ def _like_coordinates(sites: Sites) -> bool:
     return bool(sites.positions[-1] > _LONGEST_TAG and gaps.sum() >= _LEAST_MEAN_GAP * len(gaps))
 
 
-def _clashes(sites: Sites, repeats: Flags) -> Flags:
-    """The SNPs that have the position of the one before them, but another reference."""
-    rows = np.flatnonzero(repeats)
-    snps = (sites.fates[rows] == Fate.KEPT) & (sites.fates[rows - 1] == Fate.KEPT)
-    clashes = np.zeros(len(sites), dtype=bool)
-    clashes[rows] = snps & (sites.alleles[rows, 0] != sites.alleles[rows - 1, 0])
-    return clashes
+def _shared_positions(
+    sites: Sites, run: Integers, pile: tuple[str, int] | None
+) -> tuple[Flags, Flags]:
+    """The rows at positions that have more SNPs than one site can; and those that clash.
 
-
-def _in_piles(sites: Sites, repeats: Flags, pile: tuple[str, int] | None) -> Flags:
-    """The records at positions that have more SNPs than one site can."""
-    site = np.cumsum(~repeats) - 1
-    piled = np.bincount(site, sites.fates == Fate.KEPT) > _MOST_SNPS_AT_A_SITE
-    piled[0] |= pile == (sites.chromosomes[0], sites.positions[0])
-    return np.asarray(piled[site])
+    A SNP clashes if it shares its position with another reference. `run` numbers the chromosomes.
+    """
+    origins = sites.positions - sites.offsets
+    piled, clashes = np.zeros((2, len(sites)), dtype=bool)
+    if pile is None and np.all((np.diff(origins) > 0) | (np.diff(run) > 0)):
+        return piled, clashes
+    order = np.lexsort((origins, run))
+    repeats = np.append(False, (np.diff(origins[order]) == 0) & (np.diff(run[order]) == 0))
+    site = np.empty_like(order)
+    site[order] = np.cumsum(~repeats) - 1
+    snps = (sites.fates == Fate.KEPT) & (sites.spans > 0)
+    piles = np.bincount(site, snps) > _MOST_SNPS_AT_A_SITE
+    piles[site[0]] |= pile == (sites.chromosomes[0], origins[0])
+    piled = piles[site]
+    plain = snps & (sites.offsets == 0) & ~piled & (origins > 0)
+    rows, before = order[repeats], order[np.flatnonzero(repeats) - 1]
+    clashes[rows] = (
+        plain[rows] & plain[before] & (sites.alleles[rows, 0] != sites.alleles[before, 0])
+    )
+    return piled, clashes
 
 
 def _with_unknown(sites: Sites, unknown: Flags) -> Sites:

@@ -22,6 +22,7 @@ _RECORDS_FOR_DOUBT = 100  # if these show no batch, no more are
 _LEAST_ABSENT, _LEAST_CALLED = 10, 20  # records, for a batch that no file names
 _STRAY = 0.05  # records of REF alone, over those called; and twice that over those absent
 _CORRELATIONS = (0.9, 0.7, 0.5)  # of missing calls, each of which may join the samples of a batch
+_MOST_CORRELATED = 4000  # samples, as memory grows with their square
 # A batch that is absent from this many records in a row, and this share of all, was not called.
 _LONGEST_ABSENCE, _LONGEST_SHARE = 500, 0.05
 
@@ -33,7 +34,9 @@ def filled(
     first = sources[0]
     if not first.variants_only:
         if absent_calls != "auto":
-            raise InputError(f"{first.path}: is not a VCF or BCF, so --absent-calls does not apply")
+            raise InputError(
+                f"{first.path}: has no calls of individuals, so --absent-calls does not apply"
+            )
         return sources, []
     homes = np.array(
         [m.group.population if (m := popmap.members.get(s)) else "" for s in first.samples]
@@ -52,6 +55,12 @@ def filled(
         or samples[0] + f" with {len(samples) - 1} more" * (len(samples) > 1)
         for batch, samples in zip(batches, members, strict=True)
     ]
+    if absent_calls == "auto" and not first.keeps_reference:
+        raise InputError(
+            f"{first.path}: {listed(names, 4)} have no calls wherever they lack the other allele, "
+            "as when files of variants alone are merged, which hides every private SNP. Give the "
+            "VCFs, or --absent-calls reference if the alleles were kept in their order"
+        )
     text = (
         f"Absent calls: {listed(names, 4)} came from files of variants alone, so REF is filled in "
         f"where one has no call; only sites callable in all should be given {option}."
@@ -116,6 +125,8 @@ def _first_calls(source: Source, records: int) -> tuple[Flags, Flags]:
 
 
 def _missing_together(missing: Flags) -> Iterator[Flags]:
+    if missing.shape[1] > _MOST_CORRELATED:
+        return
     centred = missing.astype(np.float32) - missing.mean(axis=0, dtype=np.float32)
     centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-9)
     correlation = centred.T @ centred

@@ -188,6 +188,7 @@ class Source:
     ascertained = False  # the format is mostly used for SNP arrays
     sequence_length: float | None = None
     variants_only = False  # a file may leave out the sites at which its samples have only REF
+    keeps_reference = False  # slot 0 is surely the genome's allele, and not the major one
     contigs: Mapping[str, int] = MappingProxyType({})  # that a header declares; 0 for no length
     may_have_readings = False
     parts: Sequence["Source"] = ()  # its files, if calls are filled in where they have none

@@ -28,7 +28,7 @@ _INDEX = re.compile(r"[<,]IDX=(\d{1,9})>$")
 
 
 class Vcf(Source):
-    variants_only = may_have_readings = True
+    variants_only = may_have_readings = keeps_reference = True
     unit = "line"  # what a message counts
 
     def __init__(self, path: PathLike) -> None:

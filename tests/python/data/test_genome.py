@@ -39,6 +39,8 @@ def on_chromosomes(names, extents=None):
     [
         *("X", "chrZ", "PseudochrZ", "ChrC", "Pt", "MtDNA", "chrM", "NC_000023.11", "SUPER_W"),
         *("chrY_KI270740v1_random", "mitochondrion_genome", "Chromosome_X"),
+        *("AgamP4_X", "AgamP4_Mt", "HiC_scaffold_X", "chrZ_RagTag", "chrX_MATERNAL", "ChrX.1"),
+        *("X_chromosome", "hg38_chrX", "Pf3D7_MIT_v3", "Pf3D7_API_v3", "sexchr"),
     ],
 )
 def test_a_non_autosome_is_left_out(name, read):
@@ -57,6 +59,7 @@ def test_a_non_autosome_is_left_out(name, read):
         ("ChrA ChrB ChrC ChrD", 0),
         ("1 c1 X1 scaffold_23 max Zm1 NC_000001.11 contig_x", 0),
         ("21 22 23", 0),
+        ("Gac_IX Gac_X Gac_XI 1_C scaffold_12_x w_1", 0),
     ],
 )
 def test_a_name_is_read_in_its_context(names, left_out, read, tmp_path):
@@ -135,6 +138,13 @@ def test_overlapping_files_count_each_snp_once(chunks, read, tmp_path, table_of)
     assert table_of(read_data(paths, popmap=whole.popmap)) == table_of(read(whole))
     twice = whole.take(np.r_[0:100, 60:300])
     assert read(twice).segregating_sites == read(whole).segregating_sites
+
+
+def test_a_thinned_copy_adds_nothing(whole, read, tmp_path, table_of):
+    thinned = whole.take(slice(3, None, 7))
+    paths = [thinned.write_vcf(tmp_path / "a.vcf"), whole.write_vcf(tmp_path / "b.vcf")]
+    for order in (paths, paths[::-1]):
+        assert table_of(read_data(order, popmap=whole.popmap)) == table_of(read(whole))
 
 
 def test_a_snp_counts_once_however_it_is_written(chunks, vcf, table_of):
@@ -234,3 +244,27 @@ def test_files_that_cannot_be_joined_are_refused(whole, tmp_path, vcf):
     ]:
         with pytest.raises(InputError, match=message):
             read_data([first, vcf("b.vcf", records, "b")], popmap={"a": "P", "b": "Q"})
+
+
+def test_one_block_and_one_snp_have_a_length(vcf):
+    path = vcf("x.vcf", ["1 1 . A <*> . . END=999 GT 0/0", "1 1000 . A G . . . GT 0/1"])
+    assert read_data(path, popmap={"a": "P"}).sequence_length == 1000
+
+
+def test_row_numbers_are_no_length(vcf):
+    records = [f"1 {n} . A G . . . GT 0/1" for n in range(1, 200)] + ["1 200 . A . . . . GT 0/0"]
+    assert read_data(vcf("x.vcf", records), popmap={"a": "P"}).sequence_length is None
+
+
+@pytest.mark.filterwarnings("ignore:.*chosen for an array")
+@pytest.mark.parametrize("name", ["x.bed", "x.pgen"])
+def test_a_merge_that_went_through_plink_is_refused(name, whole, read, tmp_path, table_of):
+    dosages = whole.dosages.copy()
+    for batch in BATCHES["populations"]:
+        dosages[np.ix_(~dosages[:, batch].any(axis=1), batch)] = 3
+    merged = dataclasses.replace(whole, dosages=dosages)
+    path = (merged.write_plink if name == "x.bed" else merged.write_pgen)(tmp_path / name)
+    with pytest.raises(InputError, match=r"files of variants alone.*--absent-calls reference"):
+        read_data(path, popmap=whole.popmap)
+    filled = read_data(path, popmap=whole.popmap, polarize="ref", absent_calls="reference")
+    assert table_of(filled) == table_of(read(whole))

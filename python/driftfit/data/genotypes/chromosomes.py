@@ -19,9 +19,14 @@ _PARTS = re.compile(
     r"(?:pseudo_?chr(?:omosome)?|omosome|om|super|scaffold|lg|group|linkage_?group)?[_.-]?"
     r"(.+?)(?:het|[_.-](?:.*_)?(?:random|unloc|alt|fix|unplaced|nonpar|par\d?)(?:_?\d+)?)?"
 )
-_SEX = re.compile(r"[xyzw]|xy|par[12]|x[lr]")
+# The same between the words of an assembly's name, as in AgamP4_X or chrZ_RagTag.
+_AMONG_WORDS = re.compile(
+    r"(?:(?!contig|ctg)[a-z][a-z0-9]*[_.-])*(?:chr)?([xyzw]|ix|xi|mt(?:dna)?|mit|pt|api)"
+    r"(?:[_.-](?:ragtag|hap\d|[mp]at(?:ernal)?|chr(?:omosome)?|v\d)|\.\d)?"
+)
+_SEX = re.compile(r"[xyzw]|xy|par[12]|x[lr]|sex_?chr(?:omosome)?")
 _ORGANELLE = re.compile(
-    r"[mc]|(?:mt|pt|cp)(?:_?dna|_?genome)?|pltd|mito|(?:.*[_.-])?"
+    r"[mc]|(?:mt|pt|cp)(?:_?dna|_?genome)?|pltd|mito?|api|(?:.*[_.-])?"
     r"(?:mitochondri(?:on|a|al)|chloroplast|plastid|plastome|apicoplast|mitogenome)(?:[_.-].*)?"
 )
 _ACCESSIONS = {
@@ -50,7 +55,7 @@ def chromosome_key(name: str) -> str:
 
 
 def _stem(key: str) -> str:
-    parts = _PARTS.fullmatch(key)
+    parts = _AMONG_WORDS.fullmatch(key) or _PARTS.fullmatch(key)
     return _ACCESSIONS.get(key.partition(".")[0]) or (parts[1] if parts else key)
 
 
@@ -158,7 +163,7 @@ class Chromosomes:
             return None
         if len(stem) == 1 and {"a", "b", chr(ord(stem) - (1 if stem < "w" else 4))} <= self._stems:
             return None  # letters in their order
-        return "mt" if stem == "m" or "mito" in stem else stem.removesuffix("dna")
+        return "mt" if stem in ("m", "mit") or "mito" in stem else stem.removesuffix("dna")
 
     def _has_human_codes(self) -> bool:
         if {"27", "28", "29", "x", "z"} & self._stems:

@@ -27,7 +27,10 @@ class Repeats:
         at = coordinates[snps]
         if earlier := self._snps.add(at, at + 1):
             again = earlier.sites_before(at + 1) > earlier.sites_before(at)
-            fates[snps[_in_stretches(again, at >> POSITION_BITS)]] = Fate.REPEATED
+            among = np.ptp(earlier.sites_before(np.array([at.min(), at.max() + 1])))
+            if again.sum() < max(_REPEATS_IN_A_ROW, among / 2):  # else those were a subset of these
+                again = _in_stretches(again, at >> POSITION_BITS)
+            fates[snps[again]] = Fate.REPEATED
 
         counted = fates >= Fate.INVARIANT
         surveyed = sites.spans * counted

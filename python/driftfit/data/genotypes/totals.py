@@ -7,6 +7,8 @@ from driftfit.data.genotypes.judge import Judged
 from driftfit.data.genotypes.sites import UNKNOWN, Fate, Letters
 
 _RARE = 0.01
+# So many SNPs, at this share of the sites, were numbered in their order, and fill no genome.
+_SNPS_THAT_SHOW_ROW_NUMBERS, _MOSTLY_SNPS = 100, 0.75
 
 
 class Totals:
@@ -24,6 +26,7 @@ class Totals:
         self.annotated = 0  # usable SNPs to which the file gives an ancestral allele
         self.low_confidence = 0
         self.half_calls = 0
+        self._last = (0, 0)  # the start and the span of the latest row
 
     def add(self, judged: Judged, ancestral: Letters | None) -> None:
         sites, verdicts, scarce, _ = judged
@@ -32,8 +35,10 @@ class Totals:
         self.snps += np.bincount(fates[verdicts.polymorphic], minlength=len(Fate))
         self.sites += int(judged.surveyed.sum())
         self.unpacked += _count(sites.spans == 0)
-        steps = np.diff(sites.positions - sites.offsets)
-        self.adjacent += _count((steps > 0) & (steps <= sites.spans[:-1]))
+        starts = np.append(self._last[0], sites.positions - sites.offsets)
+        steps, spans = np.diff(starts), np.append(self._last[1], sites.spans)
+        self.adjacent += _count((steps > 0) & (steps <= spans[:-1]))
+        self._last = starts[-1], spans[-1]
         lists_snp, called = sites.fates == Fate.KEPT, (fates > Fate.FEW_CALLS) | (scarce > 0)
         self.invariant += _count(called & ~lists_snp)
         self.listing += _count(called & lists_snp)
@@ -54,6 +59,8 @@ class Totals:
     def all_sites(self) -> bool:
         """Whether the files list invariant sites too, one by one or in blocks."""
         records = int(self.records.sum()) - self.unpacked
+        if self.listing >= _SNPS_THAT_SHOW_ROW_NUMBERS and self.listing > _MOSTLY_SNPS * self.sites:
+            return False
         return self.invariant > 0 and 2 * self.adjacent >= records - 1
 
 

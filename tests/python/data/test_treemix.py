@@ -78,3 +78,12 @@ def test_doubled_haploids_count_once(tmp_path):
     path = dataclasses.replace(genotypes, dosages=doubled).write_treemix(tmp_path / "x")
     with pytest.warns(UserWarning, match="pseudo-haploid: P1$"):
         assert read_data(path).sizes == (6, 3)
+
+
+@pytest.mark.parametrize("name", ["x.txt", "x.treemix"])
+@pytest.mark.parametrize(
+    "text", ["A B id\n5,1 3,1 rs1\n", "id A B\nrs1 5,1 3,1\n", "A B\nrs1 5,1 3,1\n"]
+)
+def test_another_column_is_pointed_out(text, name, save):
+    with pytest.raises(InputError, match="line 2: has TreeMix's counts, but also rs1"):
+        read_data(save(name, text))

@@ -8,6 +8,7 @@ import numpy as np
 
 from driftfit.data.formats import notes
 from driftfit.data.formats.dense import format_numbers
+from driftfit.data.genotypes.treemix import refuse_other_columns
 from driftfit.data.spectrum import MAX_COUNT, Spectrum
 from driftfit.data.tables import open_table
 from driftfit.errors import InputError
@@ -22,6 +23,7 @@ def _is_header(keys: list[str]) -> bool:
 
 
 def read(path: PathLike) -> Spectrum:
+    refuse_other_columns(path)
     with open_table(path, _is_header, "columns like YRI:20, CEU:20 and count") as table:
         axes = {c: m for c, name in enumerate(table.names) if (m := _AXIS.fullmatch(name))}
         count = table.require(*_COUNT_KEYS)

@@ -1,5 +1,6 @@
 """TreeMix's counts: a header of populations, then a row of `count,count` for each SNP."""
 
+import itertools
 import re
 import warnings
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ _PAIR = re.compile(r"\d{1,8} ?, ?\d{1,8}", re.ASCII)
 _TO_BLANKS = str.maketrans('\t;|"', "    ")
 _WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 _CHUNK_CHARACTERS = 1 << 20
+_LINES_SEARCHED = 10
 # With each allele seen at this many SNPs, and never an odd number of times, calls are doubled.
 _SNPS_THAT_SHOW_DOUBLING = 100
 
@@ -35,6 +37,21 @@ def pairs_in(line: str) -> int:
     """How many populations a row of counts has; 0 for any other line."""
     rest, count = _PAIR.subn("", _plain(line))
     return 0 if rest.strip() else count
+
+
+def refuse_other_columns(path: PathLike) -> None:
+    """If the first row with several pairs of counts has anything else."""
+    with open_text(path) as stream:
+        for number, line in enumerate(itertools.islice(stream, _LINES_SEARCHED), 1):
+            fields = _plain(line).split()
+            others = [field for field in fields if not _PAIR.fullmatch(field)]
+            if holds_data(line) and len(fields) - len(others) > 1:
+                if not others or pairs_in(line):
+                    return
+                raise InputError(
+                    f"{path}, line {number}: has TreeMix's counts, but also {listed(others, 3)}; "
+                    "each column must be a population's, like 5,1, or 0,0 for none: remove the rest"
+                )
 
 
 class TreeMix(Source):
@@ -54,10 +71,11 @@ class TreeMix(Source):
                     break
                 if holds_data(line):
                     self._header_line, header = number, line
-        if not width:
-            raise InputError(f"{path}: has no row of TreeMix's counts, like 5,1 3,1")
-        names = split_into(header, width)
+        names = split_into(header, width) if width else None
         if names is None:
+            refuse_other_columns(path)
+            if not width:
+                raise InputError(f"{path}: has no row of TreeMix's counts, like 5,1 3,1")
             raise InputError(
                 f"{path}, line {number}: has counts for {width} populations, so the line above "
                 "must name as many"

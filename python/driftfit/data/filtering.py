@@ -1,6 +1,5 @@
 """Conditioning a spectrum on the filters on rare alleles that its sites went through."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,6 +9,7 @@ from driftfit.data import floors, survey
 from driftfit.data.floors import Floor
 from driftfit.data.ledger import Finding
 from driftfit.data.spectrum import Spectrum
+from driftfit.data.text import naming
 from driftfit.errors import InputError, LimitError
 
 TOPIC = "rare alleles"
@@ -85,7 +85,11 @@ def noted(spectrum: Spectrum, filters: Sequence[Floor], min_minor: str | int) ->
 
 
 def conditioned(spectrum: Spectrum, filters: Sequence[Floor]) -> Spectrum:
-    """With every cell masked in which a site could have failed."""
+    """With every cell masked in which a site could have failed.
+
+    A blurred floor that would take most SNPs is left to `for_likelihood`, so that the spectrum
+    stays the one that other programs give.
+    """
     if not filters:
         return spectrum
     whole, before = spectrum, spectrum.segregating_sites
@@ -96,13 +100,7 @@ def conditioned(spectrum: Spectrum, filters: Sequence[Floor]) -> Spectrum:
     except LimitError as error:
         raise LimitError(f"its SNPs were filtered for {described}, and {error}") from None
     if all(floor.leaky for floor in filters) and spectrum.segregating_sites < before / 2:
-        text = (
-            f"Rare alleles: those under about {described.removesuffix(' or more')} are scarce, as "
-            "if filtered, but a mask would take most of these SNPs, so there is none; keep more "
-            "chromosomes, or use --min-minor K."
-        )
-        warnings.warn(text, stacklevel=2)
-        return whole.noting(Finding(TOPIC, text))
+        return deferred(whole, max(floor.count for floor in filters))
     if spectrum.segregating_sites <= _LEAST_SHARE_LEFT * before:
         raise InputError(
             f"its SNPs were filtered for {described}; with {sum(spectrum.sizes)} chromosomes, only "
@@ -111,3 +109,25 @@ def conditioned(spectrum: Spectrum, filters: Sequence[Floor]) -> Spectrum:
             "(--min-minor none ignores the filter)"
         )
     return spectrum
+
+
+def deferred(spectrum: Spectrum, count: int) -> Spectrum:
+    text = (
+        f"Rare alleles: those under a minor count of about {count} are scarce, as if filtered, so "
+        "a fit masks them, which takes most of these SNPs; more chromosomes would keep more "
+        "(--min-minor auto|none|3|5%)."
+    )
+    return spectrum.noting(Finding(TOPIC, text, count))
+
+
+def deferred_count(spectrum: Spectrum) -> int:
+    return max((finding.min_minor for finding in spectrum.findings), default=0)
+
+
+def for_likelihood(spectrum: Spectrum) -> Spectrum:
+    """With the mask that was `deferred`, if any."""
+    if not (count := deferred_count(spectrum)):
+        return spectrum
+    filters = [Floor(count)]
+    with naming("the spectrum"):
+        return noted(conditioned(spectrum, filters), filters, "auto")

@@ -9,6 +9,7 @@ class Finding:
 
     topic: str  # a spectrum has at most one finding on each
     text: str  # a plain line, with the option that overrides it
+    min_minor: int = 0  # a floor that the spectrum does not mask, but its likelihoods must
 
 
 @dataclass(frozen=True)

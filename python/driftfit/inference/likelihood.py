@@ -10,6 +10,7 @@ from typing import Any
 
 from driftfit import _sfs
 from driftfit.arrays import Floats
+from driftfit.data.filtering import for_likelihood
 from driftfit.data.genotyping import MOST_INBREEDING
 from driftfit.data.spectrum import Observations, Spectrum
 from driftfit.errors import InputError
@@ -57,6 +58,7 @@ class Likelihood:
     ) -> None:
         if not isinstance(model, Model) or not isinstance(data, Spectrum):
             raise InputError("a likelihood needs a driftfit.Model, then a Spectrum (see read_sfs)")
+        data = for_likelihood(data)
         self.data = data = data.ascertained_in(ascertained_in) if ascertained_in else data
         self.mutation_rate = mutation_rate
         self.surveyed_length = sequence_length

@@ -183,3 +183,22 @@ def test_a_spectrum_that_only_rises_shows_no_filter(read):
 def test_a_mask_that_matches_nothing_is_refused():
     with pytest.raises(InputError, match="matches no SNP"):
         Spectrum(["A"], [4], [[1]], [1]).mask("minor:0")
+
+
+@pytest.mark.parametrize("name", ["x.npz", "x.fs", "x.tsv"])
+def test_a_blurred_floor_that_takes_most_snps_is_masked_by_the_fit(
+    name, whole, read, split, tmp_path
+):
+    genotypes = with_missing(by_count(whole, 5), 0.1)
+    options = {"sequence_length": split.length, "project": [8, 8]}
+    spectrum, plain = read(genotypes, **options), read(genotypes, min_minor="none", **options)
+    assert spectrum.segregating_sites == plain.segregating_sites
+    write_sfs(spectrum, tmp_path / name)
+    fit = split.fit(read_data(tmp_path / name), intervals="none")
+    assert "so rarer ones are masked" in said(fit.likelihood.data)
+    expected = split.fit(read(genotypes, min_minor=5, **options), intervals="none")
+    assert fit.loglik == pytest.approx(expected.loglik)
+    overridden = split.fit(read_data(tmp_path / name, min_minor="none"), intervals="none")
+    assert not len(overridden.likelihood.data.masked.derived)
+    with pytest.raises(InputError, match=r"cannot be allowed for.*--min-minor none"):
+        split.fit(read(genotypes, project=[4, 4]))

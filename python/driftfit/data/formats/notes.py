@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from typing import Any
 from urllib.parse import quote, unquote
 
+from driftfit.data import filtering
 from driftfit.data.genotyping import Genotyping
 from driftfit.data.ledger import Finding
 from driftfit.data.spectrum import Spectrum
@@ -16,7 +17,8 @@ from driftfit.errors import InputError
 from driftfit.files import PathLike
 
 _NOTE = re.compile(
-    r'"?#\s*driftfit\s+(sequence_length|share_kept|time_units|folded|genotyping)\s*=\s*([\w.+%-]+)'
+    r'"?#\s*driftfit\s+(sequence_length|share_kept|time_units|folded|genotyping|min_minor)'
+    r"\s*=\s*([\w.+%-]+)"
 )
 _LINES_SEARCHED = 20
 # With this many SNPs, an unfolded spectrum would all but surely have some above the fold.
@@ -30,6 +32,7 @@ def comments(spectrum: Spectrum, *, folding: bool = False) -> str:
         "share_kept": spectrum.survey and spectrum.survey.kept < 1 and spectrum.survey.kept,
         "time_units": spectrum.time_units,
         "genotyping": spectrum.genotyping.matters and _encoded(spectrum.genotyping),
+        "min_minor": filtering.deferred_count(spectrum),
     }
     return "".join(f"# driftfit {key} = {value}\n" for key, value in facts.items() if value)
 
@@ -53,6 +56,8 @@ def apply(path: PathLike, spectrum: Spectrum) -> Spectrum:
             facts["genotyping"] = Genotyping.from_dict(json.loads(unquote(facts["genotyping"])))
             text = "Genotypes: inbreeding, errors or ascertainment are as the file's comment says."
             facts["findings"] = [*spectrum.findings, Finding("genotyping", text)]
+        if "min_minor" in facts:
+            spectrum = filtering.deferred(spectrum, int(facts.pop("min_minor")))
         if "folded" in facts:
             facts["folded"] = spectrum.folded or facts["folded"] == "yes"
         return spectrum.replace(**facts) if facts else spectrum

@@ -268,3 +268,16 @@ def test_a_merge_that_went_through_plink_is_refused(name, whole, read, tmp_path,
         read_data(path, popmap=whole.popmap)
     filled = read_data(path, popmap=whole.popmap, polarize="ref", absent_calls="reference")
     assert table_of(filled) == table_of(read(whole))
+
+
+def test_an_invariant_record_that_fails_takes_only_its_own_site(vcf):
+    def length(failing):
+        records = [
+            f"1 {n} . A {'G' if n % 10 == 0 else '.'} . {'LowQual' if n in failing else '.'} . GT "
+            + ("0/1" if n % 10 == 0 else "0/0")
+            for n in range(1, 1001)
+        ]
+        return read_data(vcf("x.vcf", records), popmap={"a": "P"}).sequence_length
+
+    snps = range(10, 1001, 50)
+    assert (length(snps), length([*snps, 3])) == (980, 979)

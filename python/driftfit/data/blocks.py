@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from driftfit.arrays import Floats, Integers
+from driftfit.arrays import Floats, Integers, ranges
 from driftfit.data import survey
 from driftfit.data.cells import Cells, distinct_rows
 from driftfit.data.genotypes.sites import Names, runs
@@ -159,8 +159,7 @@ class Tally:
             for ends in (firsts, lasts)
         )
         pieces = np.minimum(high, len(used) - 1) - low + 1
-        contig = np.repeat(np.arange(len(pieces)), pieces)
-        block = low[contig] + np.arange(len(contig)) - (np.cumsum(pieces) - pieces)[contig]
+        contig, block = ranges(low, pieces)
         starts = ((used[block] << self._doublings) - origins[contig]) * self._window
         ends = starts + (self._window << self._doublings)
         if overlap:  # the first and the last piece take the rest of their contig
@@ -189,7 +188,7 @@ class Tally:
         for name, length in zip(names, lengths.tolist(), strict=True):
             earlier.append(self._unplaced.get(name, 0))
             self._unplaced[name] = earlier[-1] + length
-        order = np.arange(len(rows)) + np.repeat(earlier - np.cumsum(lengths) + lengths, lengths)
+        _, order = ranges(np.array(earlier), lengths)
         positions = positions.copy()
         positions[rows] = 1 + order * self._spacing
         return positions

@@ -27,9 +27,10 @@ def truncated(path: PathLike, line: int, sign: str) -> InputError:
     )
 
 
-def warn_of_open_line(path: PathLike, line: int) -> None:
+def warn_of_open_line(path: PathLike, line: int | None = None) -> None:
     """For a line that would be valid whether or not its last number had been cut."""
-    warnings.warn(f"{path}, line {line}: the last line has no end; is it truncated?", stacklevel=1)
+    where = f"{path}, line {line}" if line else path
+    warnings.warn(f"{where}: the last line has no end; is it truncated?", stacklevel=1)
 
 
 def refuse_cut_name(path: PathLike, line: int, populations: Sequence[str]) -> None:

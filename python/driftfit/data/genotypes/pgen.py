@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from driftfit.arrays import Integers
+from driftfit.arrays import Integers, ranges
 from driftfit.data import truncation
 from driftfit.data.genotypes import plink
 from driftfit.data.genotypes.matrices import (
@@ -182,9 +182,7 @@ def _variants(rows: Rows) -> tuple[Sites, Slots]:
     kinds = np.fromiter(map(codes.__getitem__, written), np.intp, len(written))
     snps, slots = _as_in_a_vcf(list(codes))
     starts = np.flatnonzero(snps.spans > 0)
-    widths = np.diff(starts, append=len(snps))[kinds]
-    variant = np.repeat(np.arange(len(rows)), widths)
-    taken = np.arange(len(variant)) + (starts[kinds] - np.cumsum(widths) + widths)[variant]
+    variant, taken = ranges(starts[kinds], np.diff(starts, append=len(snps))[kinds])
     sites = snps[taken]
 
     positions = rows.integers(table.require("pos"), minimum=None)[variant]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftfit.arrays import Flags, Integers
+from driftfit.arrays import Flags, Integers, ranges
 from driftfit.data.genotypes.chromosomes import POSITION_BITS
 from driftfit.data.genotypes.intervals import Coverage, disjoint
 from driftfit.data.genotypes.judge import Verdicts
@@ -58,8 +58,7 @@ class Repeats:
         if earlier:  # take off each piece that an earlier interval shares with a row
             first = np.searchsorted(earlier.ends, starts, side="right")
             pieces = np.maximum(np.searchsorted(earlier.starts, ends) - first, 0)
-            row = np.repeat(np.arange(len(rows)), pieces)
-            other = first[row] + np.arange(len(row)) - (np.cumsum(pieces) - pieces)[row]
+            row, other = ranges(first, pieces)
             low = np.maximum(starts[row], earlier.starts[other])
             high = np.minimum(ends[row], earlier.ends[other])
             np.subtract.at(covered, row, surveyed(row, low, high))

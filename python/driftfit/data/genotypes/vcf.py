@@ -3,13 +3,13 @@
 import os
 import re
 import sys
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from driftfit.data import truncation
 from driftfit.data.genotypes.sites import SLOTS, Fate, Layout, Sites, Source, check_samples
 from driftfit.data.text import open_binary, share_read
 from driftfit.errors import InputError, LimitError
@@ -90,7 +90,7 @@ class Vcf(Source):
         if rest.strip():
             if _is_cut_short(bytes(rest)):
                 raise InputError(f"{self.path}: is truncated: its last line is cut short")
-            warnings.warn(f"{self.path}: its last line has no end; is it truncated?", stacklevel=1)
+            truncation.warn_of_open_line(self.path)
         return memoryview(rest + b"\n")
 
 

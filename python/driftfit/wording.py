@@ -1,10 +1,23 @@
 """Numbers, tables and lists of choices, as users read them."""
 
+import difflib
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from driftfit.data.text import listed, suggestion
+
+def listed(names: Iterable[object], limit: int = 8) -> str:
+    """The first few names, and how many more there are."""
+    words = [str(name) for name in names]
+    more = f" and {len(words) - limit} more" if len(words) > limit else ""
+    return ", ".join(words[:limit]) + more
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """` (did you mean X?)` if one of `choices` is near `name`, else nothing."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    near = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
+    return f" (did you mean {by_lower_case[near[0]]}?)" if near else ""
 
 
 def not_among(word: Any, choices: Collection[Any], what: str) -> str:

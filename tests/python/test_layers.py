@@ -13,11 +13,10 @@ ROOT = Path(__file__).parents[2] / "python" / "driftfit"
 
 # Lowest first. Each part may import itself and earlier groups, but no other part of its own group.
 LAYERS = [
-    ["arrays", "errors"],
+    ["arrays", "errors", "wording"],
     ["extras", "files"],
     ["examples", "jobs", "spectral"],
     ["data", "optimize"],
-    ["wording"],
     ["model"],
     ["observation"],
     ["inference", "selection"],

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from driftfit.arrays import Floats, Integers
 from driftfit.data.cells import Cells
-from driftfit.data.text import listed
 from driftfit.errors import InputError, LimitError
+from driftfit.wording import listed
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

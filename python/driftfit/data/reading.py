@@ -22,9 +22,10 @@ from driftfit.data.genotyping import mean_genotyping
 from driftfit.data.options import ReadOptions, SiteOptions
 from driftfit.data.popmap import PopmapLike, read_popmap
 from driftfit.data.spectrum import Spectrum
-from driftfit.data.text import listed, naming
+from driftfit.data.text import naming
 from driftfit.errors import InputError
 from driftfit.files import PathLike
+from driftfit.wording import listed
 
 if TYPE_CHECKING:
     import tskit

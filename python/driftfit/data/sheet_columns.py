@@ -8,7 +8,7 @@ import numpy as np
 
 from driftfit.arrays import Floats
 from driftfit.data.tables import Rows, Table, column_key
-from driftfit.data.text import listed
+from driftfit.wording import listed
 
 
 def _names(words: str) -> re.Pattern[str]:

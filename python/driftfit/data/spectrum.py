@@ -18,8 +18,8 @@ from driftfit.data.cells import Cells, distinct_rows
 from driftfit.data.genotyping import Genotyping
 from driftfit.data.ledger import Finding, Ledger
 from driftfit.data.survey import Survey
-from driftfit.data.text import listed, suggestion
 from driftfit.errors import InputError, LimitError
+from driftfit.wording import listed, suggestion
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -24,9 +24,10 @@ from numpy.typing import NDArray
 
 from driftfit.arrays import Floats
 from driftfit.data import truncation
-from driftfit.data.text import listed, open_text, share_read
+from driftfit.data.text import open_text, share_read
 from driftfit.errors import InputError
 from driftfit.files import PathLike
+from driftfit.wording import listed
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _LINES_SEARCHED = 1000  # for the header...

@@ -1,9 +1,8 @@
-"""Opening text files, and words for the messages about them."""
+"""Opening text files, and naming them in messages."""
 
-import difflib
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, BinaryIO, TextIO, cast
 
@@ -51,17 +50,3 @@ def share_read(stream: IO[Any]) -> float:
     """How far into its file, compressed or not, `stream` has got."""
     descriptor = stream.fileno()
     return os.lseek(descriptor, 0, os.SEEK_CUR) / max(os.fstat(descriptor).st_size, 1)
-
-
-def listed(names: Iterable[object], limit: int = 8) -> str:
-    """The first few names, and how many more there are."""
-    words = [str(name) for name in names]
-    more = f" and {len(words) - limit} more" if len(words) > limit else ""
-    return ", ".join(words[:limit]) + more
-
-
-def suggestion(name: str, choices: Iterable[str]) -> str:
-    """` (did you mean X?)` if one of `choices` is near `name`, else nothing."""
-    by_lower_case = {choice.lower(): choice for choice in choices}
-    near = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
-    return f" (did you mean {by_lower_case[near[0]]}?)" if near else ""

@@ -13,8 +13,8 @@ from driftfit.arrays import Flags, Integers
 from driftfit.data.genotypes.sites import Fate, Layout, Names, Sites, Source
 from driftfit.data.ledger import Finding
 from driftfit.data.popmap import Popmap
-from driftfit.data.text import listed
 from driftfit.errors import InputError
+from driftfit.wording import listed
 
 _TOPIC = "absent calls"
 _RECORDS, _CALLS = 1500, 2_000_000  # that are examined, at most

@@ -25,8 +25,9 @@ from driftfit.data.ledger import Finding
 from driftfit.data.options import ReadOptions
 from driftfit.data.projection import check_sizes
 from driftfit.data.spectrum import Spectrum
-from driftfit.data.text import listed, naming
+from driftfit.data.text import naming
 from driftfit.errors import InputError, LimitError
+from driftfit.wording import listed
 
 MAX_AXES = 64
 _TIME_UNITS = {"generations_ago": "generations", "years_ago": "years"}

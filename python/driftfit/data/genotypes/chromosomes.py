@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from driftfit.arrays import Integers
 from driftfit.data.genotypes.sites import Fate, Sites, Source, runs
-from driftfit.data.text import listed, suggestion
 from driftfit.errors import InputError
+from driftfit.wording import listed, suggestion
 
 POSITION_BITS = 40
 

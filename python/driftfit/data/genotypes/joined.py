@@ -12,8 +12,8 @@ from driftfit.data.genotypes.chromosomes import POSITION_BITS, chromosome_key
 from driftfit.data.genotypes.judge import repeats_position
 from driftfit.data.genotypes.placeholders import without_placeholders
 from driftfit.data.genotypes.sites import SLOTS, UNKNOWN, Fate, Layout, Sites, Source, runs
-from driftfit.data.text import listed
 from driftfit.errors import InputError
+from driftfit.wording import listed
 
 _END = 1 << 62
 _LEAST_UNMATCHED = 5  # SNPs; fewer may be the split lines of multiallelic sites

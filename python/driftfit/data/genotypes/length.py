@@ -10,8 +10,8 @@ from driftfit.arrays import Flags
 from driftfit.data.genotypes.reference import Regions
 from driftfit.data.genotypes.sites import Fate, Source
 from driftfit.data.genotypes.stream import CountStream
-from driftfit.data.text import listed
 from driftfit.errors import InputError
+from driftfit.wording import listed
 
 # Callable sites with no record were left out of the data, if they should have had this many: on
 # a whole chromosome, and in a stretch of one, which linkage can also leave bare.

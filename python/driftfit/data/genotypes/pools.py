@@ -19,9 +19,10 @@ from driftfit.data.genotypes.sites import (
 )
 from driftfit.data.popmap import Group, Member, Popmap
 from driftfit.data.tables import Rows, Table, open_table
-from driftfit.data.text import listed, open_text, share_read
+from driftfit.data.text import open_text, share_read
 from driftfit.errors import InputError
 from driftfit.files import PathLike
+from driftfit.wording import listed
 
 SYNC_ROW = re.compile(r"\S+\s+\d{1,14}\s+\S(?:\s+(?:\d{1,8}(?::\d{1,8}){5}|\.(?::\.){5}))+\s*")
 _SYNC_BASES = np.frombuffer(b"ATCG", dtype=np.uint8)

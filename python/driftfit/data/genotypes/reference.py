@@ -12,9 +12,10 @@ from driftfit.data.genotypes.chromosomes import POSITION_BITS, chromosome_key
 from driftfit.data.genotypes.intervals import Intervals
 from driftfit.data.genotypes.sites import UNKNOWN, Letters, Names, runs
 from driftfit.data.tables import open_table
-from driftfit.data.text import listed, open_binary
+from driftfit.data.text import open_binary
 from driftfit.errors import InputError
 from driftfit.files import PathLike
+from driftfit.wording import listed
 
 _ENSEMBL_NAME = re.compile(r"ANCESTOR_for_\w+:[^:]*:([^:]+):.*")
 _FASTA_HEADER = re.compile(rb">[ \t]*(\S*).*")

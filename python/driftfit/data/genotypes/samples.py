@@ -11,8 +11,8 @@ from driftfit.data.genotypes.pools import Sync
 from driftfit.data.genotypes.sites import Fate, Layout, Source
 from driftfit.data.options import SiteOptions
 from driftfit.data.popmap import Group, Popmap, PopmapLike, as_popmap
-from driftfit.data.text import listed, suggestion
 from driftfit.errors import InputError
+from driftfit.wording import listed, suggestion
 
 # A sample with no heterozygous call is pseudo-haploid if it has this many homozygous ALT calls...
 _HOMOZYGOTES_IN_WHOLE_FILE = 100

@@ -31,8 +31,8 @@ from driftfit.data.genotypes.totals import Totals
 from driftfit.data.ledger import Ledger
 from driftfit.data.options import SiteOptions, Sizes
 from driftfit.data.popmap import Group
-from driftfit.data.text import listed, suggestion
 from driftfit.errors import InputError
+from driftfit.wording import listed, suggestion
 
 _RECORDS_COMPARED = 10
 _SECONDS_BEFORE_PROGRESS = 1

@@ -15,9 +15,10 @@ from driftfit.data.canonical import MAX_CHROMOSOMES
 from driftfit.data.genotypes.sites import Layout, Sites, Source, check_samples
 from driftfit.data.popmap import Group, Member, Popmap
 from driftfit.data.tables import holds_data, split_into
-from driftfit.data.text import listed, open_text, share_read
+from driftfit.data.text import open_text, share_read
 from driftfit.errors import InputError
 from driftfit.files import PathLike
+from driftfit.wording import listed
 
 _PAIR = re.compile(r"\d{1,8} ?, ?\d{1,8}", re.ASCII)
 _TO_BLANKS = str.maketrans('\t;|"', "    ")

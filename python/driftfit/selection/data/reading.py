@@ -8,11 +8,12 @@ import numpy as np
 
 from driftfit.data import is_genotype_file, stream_counts
 from driftfit.data.popmap import Group
-from driftfit.data.text import listed, naming
+from driftfit.data.text import naming
 from driftfit.errors import InputError
 from driftfit.files import PathLike
 from driftfit.selection.data.series import Column, Design, Series, rounded
 from driftfit.selection.data.tables import read_table
+from driftfit.wording import listed
 
 Paths = PathLike | Sequence[PathLike]
 

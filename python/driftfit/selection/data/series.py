@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from driftfit.arrays import Flags, Floats, Integers, SampleCounts
-from driftfit.data.text import listed, suggestion
 from driftfit.errors import InputError, LimitError
+from driftfit.wording import listed, suggestion
 
 ABSENT = -1  # the size of a sample that a locus has no row for
 MOST_CHROMOSOMES = 10**9

@@ -8,11 +8,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from driftfit.data.text import listed
 from driftfit.errors import InputError, LimitError
 from driftfit.selection.data.reading import Paths, read_parts
 from driftfit.selection.data.series import Series
 from driftfit.selection.data.tables import ScatteredLoci
+from driftfit.wording import listed
 
 _MOST_COLUMNS = 5000
 _SAMPLE_LOCI = 40_000

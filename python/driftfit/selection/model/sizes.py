@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from driftfit.data.text import listed, suggestion
 from driftfit.errors import InputError, ModelError
 from driftfit.model.epoch import Epoch
 from driftfit.selection.data.series import Design
+from driftfit.wording import listed, suggestion
 
 if TYPE_CHECKING:
     from driftfit.model.document import GraphLike

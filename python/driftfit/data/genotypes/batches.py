@@ -59,7 +59,8 @@ def filled(
         raise InputError(
             f"{first.path}: {listed(names, 4)} have no calls wherever they lack the other allele, "
             "as when files of variants alone are merged, which hides every private SNP. Give the "
-            "VCFs, or --absent-calls reference if the alleles were kept in their order"
+            "VCFs, or --absent-calls reference if the alleles were kept in their order; "
+            "--absent-calls missing if those SNPs were never typed in these samples"
         )
     text = (
         f"Absent calls: {listed(names, 4)} came from files of variants alone, so REF is filled in "

@@ -17,7 +17,7 @@ _WITH_DEPTHS = np.array(
             b"1/1:0,%d:%d:%d:%d,%d,0" % (d, d, min(3 * d, 99), 37 * d, 3 * d),
             b"./.:0,0:0:.:0,0,0",
         ]
-        for d in range(2, 40)
+        for d in range(20, 58)
     ],
     dtype=object,
 )

@@ -83,7 +83,8 @@ def test_it_is_found_in_a_bare_spectrum(whole, read, tmp_path, assert_same):
     write_sfs(read(by_count(whole), min_minor="none", fold=True), path := tmp_path / "x.fs")
     expected = read(whole, fold=True, populations=["B"], project=[16], mask=["minor:2"])
     spectrum = read_data(path, project={"B": 16})
-    assert_same(spectrum, expected, but=["counts", "blocks", "survey", "ledger", "findings"])
+    lacking = ["blocks", "survey", "ledger", "genotyping"]
+    assert_same(spectrum, expected, but=["counts", "findings", *lacking])
     np.testing.assert_allclose(spectrum.observations().counts, expected.observations().counts)
 
 
@@ -177,7 +178,8 @@ def test_clean_data_is_left_alone(history, diploids):
 def test_a_spectrum_that_only_rises_shows_no_filter(read):
     genotypes = Genotypes.random(3000, 10, 2)
     dosages = np.random.default_rng(0).integers(3, size=genotypes.dosages.shape, dtype=np.uint8)
-    assert read(dataclasses.replace(genotypes, dosages=dosages)).findings == ()
+    findings = read(dataclasses.replace(genotypes, dosages=dosages)).findings
+    assert [finding.topic for finding in findings] == ["inbreeding"]
 
 
 def test_a_mask_that_matches_nothing_is_refused():

@@ -43,7 +43,7 @@ def test_every_valid_vcf_is_read_or_has_nothing_to_count(formats):
         try:
             ledger = read_vcf(path, {"P": samples or ["none"]}, keep_filtered=True).ledger
         except InputError as error:
-            causes = ("has no samples", "has no records", "no site is kept")
+            causes = ("has no samples", "has no records", "no site is kept", "depth is too low")
             assert any(cause in str(error) for cause in causes), error  # noqa: PT017
         else:
             assert ledger.read == sum(bool(line) and line[0] != "#" for line in lines)

@@ -20,7 +20,7 @@ def test_counts_give_the_spectrum_of_their_genotypes(name, tmp_path, monkeypatch
     expected = read_data(
         genotypes.write_vcf(tmp_path / "x.vcf"), popmap=genotypes.popmap, fold=True
     )
-    assert_same(spectrum, expected, but=["blocks", "ledger", "survey"])
+    assert_same(spectrum, expected, but=["blocks", "genotyping", "ledger", "survey"])
     assert dataclasses.replace(spectrum.survey, blocks=None) == dataclasses.replace(
         expected.survey, blocks=None
     )

@@ -58,13 +58,14 @@ def test_demes_specification_corpus_is_computed_or_refused_by_name(test_data, as
         samples = {graph.demes[len(graph.demes) // 2].name: 1} | {graph.demes[-1].name: 3}
         epochs = [epoch for deme in graph.demes for epoch in deme.epochs]
         unsupported = {
-            "selfing": any(epoch.selfing_rate for epoch in epochs),
             "cloning": any(epoch.cloning_rate for epoch in epochs),
             "roots": sum(not deme.ancestors for deme in graph.demes) > 1,
         }
         if names := [name for name, present in unsupported.items() if present]:
             with pytest.raises(ModelError, match="|".join(names)):
                 driftfit.expected_sfs(path, samples)
+        elif any(epoch.selfing_rate for epoch in epochs):  # which the reference lacks
+            assert driftfit.expected_sfs(path, samples).sum() > 0
         else:
             reference = coalescent.expected_sfs(graph, samples)
             assert_within_bars(driftfit.expected_sfs(path, samples), reference, graph)

@@ -154,7 +154,6 @@ def test_bad_parameter_files_are_refused(path, params, message):
 @pytest.mark.parametrize(
     ("old", "new", "error", "message"),
     [
-        ("end_size: 8000", "selfing_rate: 0.1", ModelError, "deme A has a selfing_rate"),
         ("end_size: 8000", "cloning_rate: 0.1", ModelError, "deme A has a cloning_rate"),
         ("B\n    ancestors: [root]", "B", ModelError, r"several roots \(root, B\)"),
         ("end_size: 8000", "end_size: -1", ModelError, "model.yaml: .*deme A: epoch.*end_size"),
@@ -192,7 +191,7 @@ def test_every_model_of_the_demes_specification_survives_or_is_refused(test_data
         except ModelError as error:
             refusals.append(str(error))
     assert len(refusals) < len(paths)
-    assert all(any(w in text for w in ("selfing", "cloning", "roots")) for text in refusals)
+    assert all(any(w in text for w in ("cloning", "roots")) for text in refusals)
 
 
 def test_moments_own_option_files_are_read(test_data):

@@ -14,6 +14,12 @@ def observation(request):
     return ObservationModel(*request.param)
 
 
+def predict(observation, cells, true_amounts):
+    sources = observation.sources(cells)
+    seen, amounts = observation.apply(sources, true_amounts(sources))
+    return np.array([amounts[np.all(seen.derived == cell, axis=1)].sum() for cell in cells.derived])
+
+
 def test_the_map_is_that_of_dense_arrays(observation):
     true = np.random.default_rng(0).random((4, 6))
     wrong = observation.misidentification
@@ -22,7 +28,7 @@ def test_the_map_is_that_of_dense_arrays(observation):
         copies = np.add.outer(range(4), range(6))
         seen = (seen + seen[::-1, ::-1]) * np.select([copies < 4, copies == 4], [1, 0.5])
     some = GRID.take(np.flatnonzero(observation.can_show(GRID))[[5, 0, 5, 9, 8]])
-    found = observation.predict(some, lambda cells: true[*cells.derived.T])
+    found = predict(observation, some, lambda cells: true[*cells.derived.T])
     assert found == pytest.approx(seen[*some.derived.T], rel=1e-14)
 
 
@@ -31,7 +37,7 @@ def test_the_engine_applies_the_same_map(observation):
     data, model = data.fold() if observation.folded else data, driftfit.Model(examples.TRUTH)
     like = driftfit.Likelihood(model, data, misidentification=observation.misidentification)
     true = driftfit.expected_sfs(model, {"North": 3, "South": 5})
-    lengths = observation.predict(like.observations.cells, lambda cells: true[*cells.derived.T])
+    lengths = predict(observation, like.observations.cells, lambda cells: true[*cells.derived.T])
     shares = like.variant().native.evaluate(like.vector(), "scores").probabilities
     assert shares == pytest.approx(lengths / true.sum(), rel=1e-4)
 
@@ -41,7 +47,7 @@ def test_drawn_snps_follow_the_map(observation):
     true = driftfit.Spectrum(None, [3, 5], GRID.derived, counts)
     drawn = observation.draw(true, np.random.default_rng(0))
     cells = GRID.take(observation.can_show(GRID))
-    expected = observation.predict(cells, true.counts_on)
+    expected = predict(observation, cells, true.counts_on)
     assert np.all(abs(drawn.counts_on(cells) - expected) < 5 * np.sqrt(expected))
 
 

@@ -168,10 +168,12 @@ class _Filled(Source):
             absent = (called == 0) & np.isin(np.arange(called.shape[1]), parts[1][parts[1] > 0])
             absences.add(sites, absent)
             counts[:, :, 0] += absent[:, parts[1]] * sizes
+            diploids, members = sites.diploids.copy(), np.array(finer.members, dtype=np.int32)
+            diploids[:, :, 0] += absent[:, parts[1]] * (sizes - members) * (sizes <= 2 * members)
             yield dataclasses.replace(
                 sites,
                 counts=by_group.sum_by_group(counts[:, by_group.columns]),
-                diploids=by_group.sum_by_group(sites.diploids[:, by_group.columns]),
+                diploids=by_group.sum_by_group(diploids[:, by_group.columns]),
                 sizes=tuple(by_group.sum_by_group(sizes[None, by_group.columns])[0].tolist()),
             )
         longest = int(absences.longest.argmax())

@@ -81,23 +81,20 @@ class Glance(NamedTuple):
 
 def glance(source: Source, layout: Layout) -> Glance:
     table, seen = readings(), np.zeros(len(readings().call))
-    snps = doubtful = records = called = chromosomes = 0
+    examined = snps = doubtful = records = called = chromosomes = 0
     for sites in source.read(dataclasses.replace(layout, brief=True, readings=True)):
         records += len(sites)
         usable = (sites.fates == Fate.KEPT) & (layout.keep_filtered | ~sites.filtered)
-        if sites.readings is None and usable.any():
-            break
-        if (
-            sites.readings is not None
-            and (rows := np.flatnonzero(usable & sites.has_readings)).size
-        ):
+        examined += np.count_nonzero(usable)
+        assert sites.readings is not None
+        if (rows := np.flatnonzero(usable & sites.has_readings)).size:
             own, written = sites.readings[rows], sites.counts[rows].sum(axis=1)
             seen += np.bincount(own.ravel(), minlength=len(seen))
             support = _data.recall(own, [own.shape[1]])[1].reshape(-1, 2)
             varies = np.all(written[:, :2] > 0, axis=1)
             doubtful += np.count_nonzero(varies & (support.min(axis=1) < LEAST_SURE_SUPPORT))
             snps, called, chromosomes = snps + len(rows), called + written.sum(), sum(sites.sizes)
-        if snps >= _GLANCE_SNPS or seen.sum() >= _GLANCE_CALLS or records >= _GLANCE_RECORDS:
+        if examined >= _GLANCE_SNPS or seen.sum() >= _GLANCE_CALLS or records >= _GLANCE_RECORDS:
             break
     homozygous = seen * (table.call % 2 == 0)
     lost = homozygous @ np.minimum(2.0 ** (1 + np.minimum(table.support.min(axis=1), 0)), 1)

@@ -115,11 +115,11 @@ class Pgen(Source):
             upwards = []
             for slot in range(-1, SLOTS):
                 copies = (carried >= slot).view(np.uint8)
-                upwards.append(
-                    count(copies[:, ::2] + copies[:, 1::2] | missing, keys[rows])[0][..., 1]
-                )
+                found, calls = count(copies[:, ::2] + copies[:, 1::2] | missing, keys[rows])
+                upwards.append(found[..., 1])
+                if slot == 1:
+                    diploids[rows] = calls
             counts[rows] = -np.diff(np.stack(upwards, axis=2), append=0)
-        diploids[(self._allele_counts[variants] > 2) | (slots[:, 1] != 1)] = 0
         return counts, diploids
 
     @contextmanager

@@ -125,7 +125,7 @@ def scan_records(text: str, samples: int) -> Sites:
 
     layout = Layout(np.arange(samples), np.zeros(samples, dtype=bool), samples)
     scanner = VcfScanner(layout.counter([""] * samples), _options(layout), 1)
-    return _sites(scanner.scan(text.encode()), scanner, 1.0, named=False)
+    return _sites(scanner.scan(text.encode(), False), scanner, 1.0, layout)
 
 
 def _contigs(header: list[str]) -> dict[str, int]:

@@ -1,4 +1,5 @@
 import json
+import json
 import zipfile
 from pathlib import Path
 
@@ -34,8 +35,9 @@ def test_saving_again_writes_the_same_index(tmp_path):
     old = Path(__file__).with_name("version_1.fit")
     driftfit.load_fit(old).save(tmp_path / "new.fit")
     with zipfile.ZipFile(old) as first, zipfile.ZipFile(tmp_path / "new.fit") as second:
-        index = first.read("fit.json").replace(b'"version": 1', b'"version": 2')
-        assert index == second.read("fit.json")
+        before, after = (json.loads(file.read("fit.json")) for file in (first, second))
+    before["version"], before["likelihood"]["inbreeding"] = 2, {}
+    assert before == after
 
 
 def test_bootstraps_are_saved_too(split_fit, tmp_path):

@@ -79,6 +79,15 @@ bool starts_with_reads(string_view sample, int fields) {
   return true;
 }
 
+/// Takes a number of one or two digits and the separator after it, or gives -1. Three bytes exist.
+int take_small(const char*& at, char separator) {
+  const unsigned first = at[0] - '0', second = at[1] - '0';
+  const bool two = second < 10;
+  at += two ? 3 : 2;
+  return first < 10 && at[-1] == separator ? static_cast<int>(two ? 10 * first + second : first)
+                                           : -1;
+}
+
 struct Call {
   string_view genotype;  // empty if it is absent, has failed, or rests on no reads
   string_view block_length;
@@ -195,6 +204,7 @@ void VcfScanner::count_calls() {
   const auto read_fields =
       static_cast<int>(std::ranges::count(format_, Role::kReads, &FormatField::role));
   const bool usual = std::ssize(format_) == read_fields + 1 && format_[0].role == Role::kGenotype;
+  const bool two_depths = reads_two_depths();
   const std::vector<Sample>& samples = counter().samples();
   const Tally highest = tally_of(1, tallies_alt() ? 2 : 0);
   std::size_t column = 0;
@@ -208,7 +218,15 @@ void VcfScanner::count_calls() {
     };
     if (usual && (reading == nullptr || reading == &format_[1]) &&
         starts_with_reads(sample, read_fields) && tallies(sample.substr(0, 3))) {
-      if (reading != nullptr) read_reading(sample.substr(4), column, tally != 0);
+      if (two_depths && tally != 0) {
+        const char* at = &sample[kCallWidth];
+        const int ref = take_small(at, ','), alt = take_small(at, ':');
+        if ((ref | alt) >= 0) {
+          set_depths(column, ref, alt);
+          continue;
+        }
+      }
+      if (reading != nullptr) read_reading(sample.substr(kCallWidth), column, tally != 0);
       continue;
     }
     const auto [call, block_length, from_reading] = call_in(sample, format_);

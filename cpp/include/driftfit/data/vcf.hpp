@@ -130,6 +130,14 @@ class RecordScanner {
       uncertified_.push_back(column);
     }
   }
+  /// Whether the readings are just the reads of REF and of one ALT, for `set_depths`.
+  [[nodiscard]] bool reads_two_depths() const {
+    return reading_field() != nullptr && reading_field_->reading == 0 &&
+           std::ranges::equal(slot_of_allele_, std::array{0, 1});
+  }
+  void set_depths(std::size_t column, int ref, int alt) {
+    readings_[column] = depth_reading(ref, alt);
+  }
   [[noreturn]] void fail(const std::string& message) const;
 
   // Scratch space for the current record.

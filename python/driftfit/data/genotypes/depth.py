@@ -140,7 +140,8 @@ class ReadingTally:
 
     def add(self, rows: NDArray[np.uint16], classes: Integers, members: Sequence[int]) -> None:
         for number, counts in enumerate(self.counts):
-            _data.count_readings(rows[classes == number], members, counts)
+            own = rows if self.classes == 1 else rows.compress(classes == number, axis=0)
+            _data.count_readings(own, members, counts)
 
     def chances(self) -> "ReadingChances":
         seen = np.flatnonzero(self.counts.reshape(-1, self.counts.shape[-1]).any(axis=0))

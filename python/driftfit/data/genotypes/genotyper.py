@@ -30,7 +30,7 @@ class Genotyper:
         self._limits = Limits(0, 0)
         self._inbred = np.zeros(groups, dtype=bool)
         self._snps = self._doubted = 0
-        self._chromosomes = np.zeros((2, groups))  # called in diploids, and in all
+        self._called = np.zeros((2, groups))  # diploids, and chromosomes, at a share of the SNPs
 
     def called(self, chunks: Iterable[Sites]) -> Iterator[Sites]:
         """The chunks with the counts to use. A doubtful SNP has lost its minor allele."""
@@ -51,8 +51,8 @@ class Genotyper:
         rows = self._sampled(usable & plain_snps(sites))
         if sites.diploids is not None and len(rows):
             self._add_pairs(self._pairs, sites, rows)
-            self._chromosomes[0] += 2 * sites.diploids[rows, : self._groups].sum(axis=(0, 2))
-            self._chromosomes[1] += sites.counts[rows, : self._groups].sum(axis=(0, 2))
+            for total, calls in zip(self._called, (sites.diploids, sites.counts), strict=True):
+                total += calls[rows[::STRIDE], : self._groups].sum(axis=(0, 2))
 
     def floors(self, found: Sequence[Floor], chromosomes: int) -> list[Floor]:
         """Those in our calls, of filters that saw the file's. Inbred lines need no singletons."""
@@ -66,8 +66,8 @@ class Genotyper:
         axes, found = [], []
         for group, size in enumerate(sizes):
             axis, inbreeding = self._axis(group, least)
-            diploid, called = self._chromosomes[:, group]
-            haploids = size - 2 * round(size * diploid / called / 2) if called else 0
+            diploids, called = self._called[:, group]
+            haploids = size - 2 * round(size * diploids / called) if called else 0
             mixed = {"haploids": haploids, "sampled": size} if haploids > 0 else {}
             axes.append(dataclasses.replace(axis, inbreeding=inbreeding.coefficient, **mixed))
             if inbreeding.coefficient:
@@ -118,8 +118,12 @@ class Genotyper:
         doubted = self._limits.doubts(carriers)
         rows, minor = rows[doubted], carriers.allele[doubted]
         counts, chosen = sites.counts.copy(), slice(self._groups)
-        counts[rows, chosen, 1 - minor] += counts[rows, chosen, minor]
-        counts[rows, chosen, minor] = 0
+        for allele in (0, 1):
+            lost = np.zeros((len(sites), 1), dtype=counts.dtype)
+            lost[rows[minor == allele]] = 1
+            moved = counts[:, chosen, allele] * lost
+            counts[:, chosen, allele] -= moved
+            counts[:, chosen, 1 - allele] += moved
         self._doubted += int(np.count_nonzero(~sites.filtered[rows]))
         written = sites.counts if sites.written is None else sites.written
         return dataclasses.replace(sites, counts=counts, written=written)
@@ -132,8 +136,8 @@ class Genotyper:
     def _add_pairs(self, pairs: PairTally, sites: Sites, rows: Integers) -> None:
         assert sites.diploids is not None
         counts = sites.counts if sites.written is None else sites.written
-        copies = np.einsum("rgs->rs", counts[rows, : self._groups, :2])
-        pairs.add(sites.diploids[rows, : self._groups], copies)
+        copies = np.einsum("rgs->rs", counts.take(rows, 0)[:, : self._groups, :2])
+        pairs.add(sites.diploids.take(rows, 0)[:, : self._groups], copies)
 
     def _axis(self, group: int, least: int) -> tuple[AxisCalls, Inbreeding]:
         if not self._inbred[group]:  # then no rule keeps strays from making SNPs
@@ -154,11 +158,17 @@ class Genotyper:
         return [Finding("heterozygotes", text)] * bool(self._limits.copies)
 
 
+def has_third_allele(sites: Sites) -> Flags:
+    third = np.zeros(len(sites), dtype=bool)
+    if sites.counts.shape[2] > 2:
+        rows = np.flatnonzero(sites.alleles[:, 2])
+        third[rows] = sites.counts[rows, :, 2:].any(axis=(1, 2))
+    return third
+
+
 def _biallelic(sites: Sites) -> Flags:
     """The SNPs that have only REF and the first ALT."""
-    plain = sites.fates == Fate.KEPT
-    if sites.counts.shape[2] > 2:
-        plain &= np.einsum("rgs->r", sites.counts[:, :, 2:]) == 0
+    plain = (sites.fates == Fate.KEPT) & ~has_third_allele(sites)
     return plain if sites.support is None else plain & sites.has_readings
 
 

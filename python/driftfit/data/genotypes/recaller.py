@@ -12,7 +12,7 @@ from driftfit.arrays import Flags, Floats, Integers
 from driftfit.data.floors import Floor
 from driftfit.data.genotypes import depth, doubt
 from driftfit.data.genotypes.doubt import Carriers
-from driftfit.data.genotypes.genotyper import STRIDE, Genotyper, plain_snps
+from driftfit.data.genotypes.genotyper import STRIDE, Genotyper, has_third_allele, plain_snps
 from driftfit.data.genotypes.inbreeding import Inbreeding, PairTally
 from driftfit.data.genotypes.sites import Fate, Layout, Sites, Source
 from driftfit.data.genotyping import AxisCalls, Table, as_chances
@@ -90,7 +90,7 @@ class Recaller(Genotyper):
     def _recalled(self, sites: Sites) -> Sites:
         assert sites.readings is not None
         # With a third allele the site will be dropped, and the file's calls show that.
-        usable = sites.has_readings & ~sites.counts[:, :, 2:].any(axis=(1, 2))
+        usable = sites.has_readings & ~has_third_allele(sites)
         found, support = _data.recall(sites.readings, sites.members)
         shape = len(sites), len(sites.members), -1
         diploids, counts = found.reshape(shape), np.zeros_like(sites.counts)
@@ -116,7 +116,7 @@ class Recaller(Genotyper):
     def _count(self, sites: Sites, rows: Integers) -> Integers:
         """Returns the classes of depth."""
         assert sites.readings is not None
-        readings = sites.readings[rows]
+        readings = sites.readings.take(rows, 0)
         classes = self._tally.class_of(readings)
         self._tally.add(readings, classes, sites.members)
         self._calls += readings.size
@@ -154,12 +154,14 @@ class Recaller(Genotyper):
         assert sites.diploids is not None
         assert sites.support is not None
         return Carriers.of(
-            sites.diploids[rows, : self._groups], sites.support[rows, : self._groups]
+            *(part.take(rows, 0)[:, : self._groups] for part in (sites.diploids, sites.support))
         )
 
     def _add_pairs(self, pairs: PairTally, sites: Sites, rows: Integers) -> None:
         assert sites.diploids is not None
-        pairs.add(sites.diploids[rows, : self._groups], _copies(sites, rows, self._groups))
+        pairs.add(
+            sites.diploids.take(rows, 0)[:, : self._groups], _copies(sites, rows, self._groups)
+        )
 
     def _measured(self) -> depth.ReadingChances:
         if self._calls_measured < self._calls:
@@ -208,7 +210,7 @@ class Recaller(Genotyper):
 def _copies(sites: Sites, rows: Integers, groups: int) -> NDArray[np.int32]:
     """Of REF and of ALT, as they were called again."""
     assert sites.diploids is not None
-    calls = np.einsum("rgc->rc", sites.diploids[rows, :groups])
+    calls = np.einsum("rgc->rc", sites.diploids.take(rows, 0)[:, :groups])
     return np.asarray(2 * calls[:, ::2] + calls[:, 1:2])
 
 

@@ -52,9 +52,11 @@ void weigh(string_view bytes, std::size_t length, FormatField field,
     for (std::size_t column = 0; column < evidence.size(); ++column) {
       const std::size_t first = column * values;
       bool zero = false, more = false;
+      const T level = !std::is_integral_v<T> && field.unscaled ? load<T>(bytes, first) : 0;
       for (std::size_t at = 0; at < values; ++at) {
-        zero |= load<T>(bytes, first + at) == 0;
-        more |= is_more(load<T>(bytes, first + at));
+        const T value = static_cast<T>(load<T>(bytes, first + at) - level);
+        zero |= value == 0;
+        more |= is_more(value);
       }
       if (values > 1) zero &= !(field.needs_list & is_padding(load<T>(bytes, first + 1)));
       evidence[column].zero |= zero ? field.set : 0;

@@ -26,8 +26,6 @@ constexpr std::array kDepths{
     ReadSet{"NR", "NR", false},  // Platypus
     ReadSet{"DPR", "DPR", true}, ReadSet{"SDP", "SDP", false},
 };
-// Flat likelihoods stand in where no depth is given.
-constexpr std::array<string_view, 3> kLikelihoods{"PL", "GL", "LPL"};
 
 }  // namespace
 
@@ -54,8 +52,11 @@ std::vector<FormatField> format_fields(std::span<const string_view> keys, bool l
     claim(second, meaning);
     set *= 2;
   }
-  if (set == 1) {
-    for (const string_view key : kLikelihoods) claim(key, {Role::kReads, set, true});
+  // With no depth, flat likelihoods stand in; and with none of those, a quality of 0.
+  for (const string_view key : {"PL", "LPL", "GL", "GP", "GQ"}) {
+    if (set > 1 || unclaimed(key) == nullptr) continue;
+    claim(key, {Role::kReads, set, key != "GQ", key == "GL" || key == "GP"});
+    set *= 2;
   }
   const auto index = [&](string_view key) { return std::ranges::find(keys, key) - keys.begin(); };
   for (const auto& [key, phred] : {std::pair("AD", 0.0), {"PL", 1.0}, {"GL", -10.0}}) {

@@ -53,8 +53,17 @@ std::optional<string_view> info_value(string_view info, string_view key) {
   return std::nullopt;
 }
 
+bool is_flat(string_view list) {
+  const string_view first = take(list, ',');
+  bool flat = !list.empty() && first != ".";
+  while (flat && !list.empty()) flat = take(list, ',') == first;
+  return flat;
+}
+
 void weigh_reads(string_view value, const FormatField& field, ReadEvidence& evidence) {
-  if (std::ranges::any_of(value, [](char c) { return c > '0'; })) {
+  if (field.unscaled && is_flat(value)) {
+    evidence.zero |= field.set;
+  } else if (std::ranges::any_of(value, [](char c) { return c > '0'; })) {
     evidence.more |= field.set;
   } else if (value.find('0') != string_view::npos &&
              (!field.needs_list || value.find(',') != string_view::npos)) {
@@ -202,7 +211,9 @@ void VcfScanner::count_calls() {
   const bool tallied = may_tally();
   const FormatField* const reading = reading_field();
   const auto read_fields =
-      static_cast<int>(std::ranges::count(format_, Role::kReads, &FormatField::role));
+      static_cast<int>(std::ranges::count_if(format_, [](const FormatField& field) {
+        return field.role == Role::kReads && !field.unscaled;
+      }));
   const bool usual = std::ssize(format_) == read_fields + 1 && format_[0].role == Role::kGenotype;
   const bool two_depths = reads_two_depths();
   const std::vector<Sample>& samples = counter().samples();

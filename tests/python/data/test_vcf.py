@@ -27,6 +27,7 @@ HEADER = """\
 ##FORMAT=<ID=GQ,Number=1,Type=Integer,Description="">
 ##FORMAT=<ID=FT,Number=1,Type=String,Description="">
 ##FORMAT=<ID=GL,Number=G,Type=Float,Description="">
+##FORMAT=<ID=GP,Number=G,Type=Float,Description="">
 ##FORMAT=<ID=RD,Number=.,Type=Integer,Description="">
 ##FORMAT=<ID=RO,Number=.,Type=Integer,Description="">
 ##FORMAT=<ID=AO,Number=.,Type=Integer,Description="">
@@ -120,6 +121,9 @@ RECORDS = {
     "strands": ("A G . . AA=A GT:ADF:ADR 0/0:0,0:3,0 0/1:1,1:0,0 0/0:0,0:0,0", {}, (1, 4)),
     "flat PL": ("A G . . AA=A GT:PL 0/0:0,0,0 0/1:9,0,9 0/0:0,3,30", {}, (1, 4)),
     "flat GL": ("A G . . AA=A GT:GL 0/0:0,-0.0,0 0/1:-1,0,-1 0/0:0,-0.3,-3", {}, (1, 4)),
+    "level GL": ("A G . . AA=A GT:GL 0/0:-0.48,-0.48,-0.48 0/1:-1,-0.1,-1 0/0:.", {}, (1, 4)),
+    "flat GP": ("A G . . AA=A GT:GP 0/0:0.33,0.33,0.33 0/1:0,1,0 0/0:0.5,0.5,0", {}, (1, 4)),
+    "GQ alone": ("A G . . AA=A GT:GQ 0/0:0 0/1:10 0/0:.", {}, (1, 4)),
     "FT": ("A G . . AA=A GT:FT 0/1:PASS 1/1:lowGQ 0/0:.", {}, (1, 4)),
     "FT, kept": ("A G . . AA=A GT:FT 0/1:PASS 1/1:q10 0/0", {"keep_filtered": True}, (3, 6)),
     "no ALT": ("A . . . AA=A GT 0/0 0/0 0/0", {}, "invariant"),

@@ -23,6 +23,8 @@ struct FormatField {
   std::uint16_t set = 0;
   /// For kReads: a lone value says nothing, as it may count the reads of ALT only.
   bool needs_list = false;
+  /// For kReads: likelihoods that need not peak at 0, and so are merely equal if there are none.
+  bool unscaled = false;
   /// If readings come from this field: the phred units in one of its own, or 0 for depths.
   std::optional<double> reading{};
 };

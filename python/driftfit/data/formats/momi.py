@@ -12,7 +12,6 @@ from driftfit.data.spectrum import Spectrum
 from driftfit.data.text import open_text
 from driftfit.errors import InputError
 from driftfit.files import PathLike
-from driftfit.wording import listed
 
 _SFS_ROWS = "(locus,config_id,count)"
 _SNP_ROWS = "(chrom_id,position,config_id)"

@@ -1,5 +1,4 @@
 import json
-import json
 import zipfile
 from pathlib import Path
 

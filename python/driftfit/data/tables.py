@@ -357,7 +357,7 @@ def _assume_header(rows: list[str], names: Sequence[str], separators: Sequence[s
 @contextmanager
 def open_table(
     path: PathLike,
-    is_header: Callable[[list[str]], bool],
+    is_header: Callable[[list[str]], bool] | None,
     expected: str,
     *,
     default_names: Sequence[str] | None = None,
@@ -368,7 +368,7 @@ def open_table(
 
     `expected` describes that line, as in "columns n and derived". A file without one is refused,
     unless `default_names` names its first columns. Lines at the top that start with one of `skip`
-    are passed over.
+    are passed over. `is_header` is None for a format that never has one.
     """
     with open_text(path) as stream:
         head: list[str] = []
@@ -376,7 +376,7 @@ def open_table(
         while searched < _LINES_SEARCHED and (line := stream.readline()):
             searched += not line.startswith(skip)
             head.append("\n" if line.startswith(skip) else line)
-        header = _find_header(head, is_header)
+        header = _find_header(head, is_header) if is_header else None
         if header is None:
             rows = [line for line in head if holds_data(line)]
             if not rows:

@@ -101,7 +101,7 @@ class Matrix(Source):
     def _snp_rows(self) -> Iterator[Rows]:
         with open_table(
             self.snp_path,
-            lambda _: False,
+            None,
             "",
             default_names=self.snp_columns,
             default_separators=" ",

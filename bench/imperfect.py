@@ -68,7 +68,7 @@ def designs(folder, args, targets):
         genome = linked_genome(seed)
         clean = read(*write(genome, Design(), folder))
         perfect.append(estimates(clean))
-        corrected += clean.genotyping.matters or len(clean.masked) > 0
+        corrected += clean.genotyping.matters or len(clean.masked.derived) > 0
         for name in args.designs:
             found[name].append(estimates(read(*write(genome, DESIGNS[name], folder, seed))))
         print(f"genome {seed} is done", file=sys.stderr)

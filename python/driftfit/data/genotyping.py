@@ -113,7 +113,7 @@ class Genotyping:
         if not self.sure_copies:
             return kept.polymorphic
         few = cells.derived.sum(axis=1) < self.sure_copies
-        return kept.polymorphic & ~(few & (cells.fold_side == 0))
+        return np.asarray(kept.polymorphic & ~(few & (cells.fold_side == 0)))
 
     def on_axes(self, axes: Sequence[int]) -> Genotyping:
         panel = tuple(new for new, old in enumerate(axes) if old in self.ascertained_in)

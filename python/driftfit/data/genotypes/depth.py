@@ -36,10 +36,11 @@ _BITS_PER_READ, _DEEP = 8, 16
 _SPREADS = (0.12, 0.25, 0.4)
 _QUANTILES = ((), (0.25, 0.65), (0.08, 0.25, 0.5, 0.75), (0.03, 0.08, 0.16, 0.28, 0.45, 0.7))
 _GLANCE_SNPS, _GLANCE_CALLS, _GLANCE_RECORDS = 3000, 300_000, 2_000_000
-# Deep data. A Poisson depth of 17 loses so many heterozygotes, and 1% of singletons.
+# Under both limits the calls are believed. A Poisson depth of 17 loses this share of the
+# heterozygotes, and 1% of the singletons.
 _MOST_DROPOUT, _MOST_DOUBTFUL_SNPS = 5e-4, 0.004
 _LEAST_READINGS_A_CLASS = 5000
-_PRIOR_ERRORS = 2.0  # which hold the factor near 1 where nothing tells it
+_PRIOR_ERRORS = 2.0  # pseudo-counts, which hold the error factor near 1 if the data cannot tell it
 _MOST_CYCLES = 100
 
 
@@ -65,14 +66,14 @@ def readings() -> Readings:
 
 
 class Glance(NamedTuple):
-    """At the start of a file."""
+    """What the first SNPs of a file show of its depth, which decides whether to call again."""
 
     snps: int  # with readings
     dropout: float  # roughly, the share of heterozygotes whose reads are all of one allele
     doubtful: float  # the share of the SNPs that no individual shows beyond doubt
     called: bool  # whether the file has calls of its own
-    from_depths: bool  # and not from likelihoods
-    ploidy: float
+    from_depths: bool  # whether the readings come from AD, and not from PL or GL
+    ploidy: float  # the mean, of the file's own calls
 
     @property
     def deep(self) -> bool:
@@ -92,7 +93,7 @@ def glance(source: Source, layout: Layout) -> Glance:
             seen += np.bincount(own.ravel(), minlength=len(seen))
             support = _data.recall(own, [own.shape[1]])[1].reshape(-1, 2)
             varies = np.all(written[:, :2] > 0, axis=1)
-            doubtful += np.count_nonzero(varies & (support.min(axis=1) < LEAST_SURE_SUPPORT))
+            doubtful += int(np.sum(varies & (support.min(axis=1) < LEAST_SURE_SUPPORT)))
             snps, called, chromosomes = snps + len(rows), called + written.sum(), sum(sites.sizes)
         if examined >= _GLANCE_SNPS or seen.sum() >= _GLANCE_CALLS or records >= _GLANCE_RECORDS:
             break
@@ -109,7 +110,8 @@ def glance(source: Source, layout: Layout) -> Glance:
 
 
 def site_depths(rows: NDArray[np.uint16]) -> Floats:
-    return np.einsum("si->s", readings().depth.take(rows), dtype=np.int64) / rows.shape[1]
+    reads = np.einsum("si->s", readings().depth.take(rows), dtype=np.int64)
+    return np.asarray(reads / rows.shape[1])
 
 
 def class_edges(rows: NDArray[np.uint16]) -> Floats:
@@ -148,7 +150,7 @@ class ReadingTally:
         counts = self.counts[..., seen].reshape(-1, _data.FREQUENCY_CLASSES, len(seen))
         # A group that the others never vouch for, or that has no homozygote, is like all together.
         counts = counts + 1e-3 * counts.sum(axis=0) / counts.sum()
-        table = Readings(*(part[seen] for part in readings()))
+        table = Readings._make(part[seen] for part in readings())
         by_genotype = _by_genotype(counts, table).reshape(self.classes, -1, 3, len(seen))
         return ReadingChances(table, by_genotype / by_genotype.sum(axis=-1, keepdims=True))
 
@@ -158,9 +160,10 @@ class ReadingChances(NamedTuple):
     chances: Floats  # classes of depth x groups x true copies of ALT x readings
 
     def calls(self, under: int = _data.MOST_SUPPORT + 1) -> Floats:
-        """The chance of each call, in place of each reading, with the support `under` this.
+        """Classes x groups x true copies x called copies: the chance of each call.
 
-        It is the mean for the two alleles.
+        Only readings whose support for the allele is `under` so many bits are counted. REF and
+        ALT are averaged, as either may be the derived allele.
         """
         is_call = self.table.call[:, None] == np.arange(3)
         weak = np.minimum(self.table.support, _data.MOST_SUPPORT) < under
@@ -195,7 +198,7 @@ def _by_genotype(counts: Floats, table: Readings) -> Floats:
         expected = np.sum((individuals * shares).sum(axis=1) * (base @ wrong))
         factor = np.exp(np.clip(logs[-1], -5, 3))
         factor = (found + _PRIOR_ERRORS) / (expected / factor + _PRIOR_ERRORS)
-        return np.log(np.append(np.maximum(improved, 1e-12), factor))
+        return np.asarray(np.log(np.append(np.maximum(improved, 1e-12), factor)))
 
     start = np.append(np.full(3 * individuals.size, np.log(1 / 3)), 0.0)
     shares, likelihoods = model(_fixed_point(step, start, np.repeat(individuals, 3)))
@@ -213,7 +216,7 @@ def _fixed_point(step: Callable[[Floats], Floats], logs: Floats, individuals: Fl
         weights = np.append(individuals * np.exp(once[:-1]), 1e-3 * individuals.sum())
         if weights @ first**2 < 1e-4:
             return once
-        length = np.sqrt(weights @ first**2 / max(weights @ second**2, 1e-300))
+        length = np.sqrt(weights @ first**2 / max(float(weights @ second**2), 1e-300))
         length, longest = np.clip(length, 1, longest), longest * (2 if length > longest else 1)
         logs = step(logs + np.clip(2 * length * first + length**2 * second, -2, 2))
     return logs

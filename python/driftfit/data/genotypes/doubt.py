@@ -15,7 +15,8 @@ from driftfit import _data
 from driftfit.arrays import Flags, Floats, Integers
 from driftfit.data.genotypes.depth import LEAST_SURE_SUPPORT, ReadingChances
 
-# At a site with no mutation. It is 0.1% of the singletons at a diversity of 0.001, if a third pass.
+# The chance allowed that a site with no mutation passes as a SNP. At a diversity of 0.001, and if
+# a third of the true singletons pass, that adds 0.1% to them.
 _FALSE_SNP = 3e-7
 _LEAST_SURE_COPIES = 5  # three carriers, as a lone read is called as two copies
 _MOST_SURE_SUPPORT = 40
@@ -26,12 +27,12 @@ _NOISE = 2.5  # standard errors
 
 
 class Carriers(NamedTuple):
-    """Of each site's minor allele."""
+    """The individuals that carry each site's minor allele."""
 
-    heterozygous: Integers  # sites x groups
-    homozygous: Integers
+    heterozygous: NDArray[np.int32]  # sites x groups
+    homozygous: NDArray[np.int32]
     support: Integers  # sites: the most that any has; 0 if the alleles are equally common
-    allele: Integers
+    allele: Integers  # sites: 0 for REF, 1 for ALT
 
     @classmethod
     def of(cls, diploids: NDArray[np.int32], support: NDArray[np.int32]) -> "Carriers":
@@ -49,8 +50,10 @@ class Carriers(NamedTuple):
 
 
 class Limits(NamedTuple):
-    support: int
-    copies: int
+    """A SNP is believed if it reaches either."""
+
+    support: int  # in bits, of its best carrier
+    copies: int  # of its minor allele
 
     def doubts(self, carriers: Carriers) -> Flags:
         copies = carriers.copies

@@ -37,7 +37,7 @@ class Genotyper:
         chunks, pilot, snps, records = iter(chunks), [], 0, 0
         for sites in chunks:
             pilot.append(sites := self._recalled(sites))
-            snps, records = snps + np.count_nonzero(plain_snps(sites)), records + len(sites)
+            snps, records = snps + int(plain_snps(sites).sum()), records + len(sites)
             if self._is_enough(snps, sites) or records > _PILOT_RECORDS:
                 break
         self._calibrate(pilot)
@@ -55,21 +55,25 @@ class Genotyper:
                 total += calls[rows[::STRIDE], : self._groups].sum(axis=(0, 2))
 
     def floors(self, found: Sequence[Floor], chromosomes: int) -> list[Floor]:
-        """Those in our calls, of filters that saw the file's. Inbred lines need no singletons."""
+        """The filters to condition on, given those that were found in the file's own calls.
+
+        Inbred lines lack singletons by nature, so there that is no sign of a filter.
+        """
         return [f for f in found if not (self._inbred.all() and f.least(chromosomes) <= 2)]
 
     def result(
         self, names: Sequence[str], sizes: Sequence[int], least: int
     ) -> tuple[Genotyping, list[Finding]]:
-        """No filter removed an allele with `least` copies."""
+        """What was measured, if no filter removed any allele with `least` copies or more."""
         least = max(least, self._limits.copies)
         axes, found = [], []
         for group, size in enumerate(sizes):
             axis, inbreeding = self._axis(group, least)
             diploids, called = self._called[:, group]
             haploids = size - 2 * round(size * diploids / called) if called else 0
-            mixed = {"haploids": haploids, "sampled": size} if haploids > 0 else {}
-            axes.append(dataclasses.replace(axis, inbreeding=inbreeding.coefficient, **mixed))
+            if haploids > 0:
+                axis = dataclasses.replace(axis, haploids=haploids, sampled=size)
+            axes.append(dataclasses.replace(axis, inbreeding=inbreeding.coefficient))
             if inbreeding.coefficient:
                 strays = f" ({inbreeding.stray:.2%} stray heterozygotes)" * bool(inbreeding.stray)
                 found.append(f"{inbreeding.coefficient:.3f} in {names[group]}{strays}")
@@ -169,9 +173,11 @@ def has_third_allele(sites: Sites) -> Flags:
 def _biallelic(sites: Sites) -> Flags:
     """The SNPs that have only REF and the first ALT."""
     plain = (sites.fates == Fate.KEPT) & ~has_third_allele(sites)
-    return plain if sites.support is None else plain & sites.has_readings
+    if sites.support is not None and sites.has_readings is not None:
+        plain &= sites.has_readings
+    return np.asarray(plain)
 
 
 def plain_snps(sites: Sites) -> Flags:
-    """Those that can be measured."""
+    """The biallelic SNPs that pass FILTER, from which calls and inbreeding are measured."""
     return _biallelic(sites) & ~sites.filtered

@@ -111,7 +111,7 @@ class Joined(Source):
             rows = np.flatnonzero(cover[used] >= 0)
             own = part.sites[cover[used][rows]]
             sites.counts[rows, :, 0] += own.counts[:, :, 0]
-            sites.diploids[rows] += own.diploids  # type: ignore[index]
+            sites.diploids[rows] += own.diploids  # type: ignore[index, operator]
             sites.half_calls[rows] += own.half_calls
             snp = own.fates == Fate.KEPT
             self._add_snps(sites, rows[snp], own[np.flatnonzero(snp)])

@@ -84,6 +84,7 @@ class Matrix(Source):
             if len(chunk) < len(snps):
                 raise self._mismatch(f"ends after {done + len(chunk)} of {self._snp_count} SNPs")
             assert isinstance(snps, Sites)
+            assert isinstance(chunk, np.ndarray)
             yield with_calls(snps, counter, chunk, counter.draw_keys(snps.positions), dosages)
             done += len(snps)
 

@@ -74,7 +74,7 @@ class Recaller(Genotyper):
         self._source, self._seen, self._members = source, seen, layout.members
         self._counted = 0  # chunks that the pilot has put in the tally, and that are yet to come
         self._calls = 0
-        self._agrees = False  # with the file's calls
+        self._agrees = False  # whether our counts of rare alleles are no higher than the file's
 
     def add(self, sites: Sites, usable: Flags) -> None:
         if self._counted > 0:
@@ -89,6 +89,7 @@ class Recaller(Genotyper):
 
     def _recalled(self, sites: Sites) -> Sites:
         assert sites.readings is not None
+        assert sites.has_readings is not None
         # With a third allele the site will be dropped, and the file's calls show that.
         usable = sites.has_readings & ~has_third_allele(sites)
         found, support = _data.recall(sites.readings, sites.members)
@@ -114,7 +115,7 @@ class Recaller(Genotyper):
         return snps >= _PILOT_SNPS or snps * sum(sites.members) >= _PILOT_CALLS
 
     def _count(self, sites: Sites, rows: Integers) -> Integers:
-        """Returns the classes of depth."""
+        """Tally the readings of these SNPs, and return each one's class of depth."""
         assert sites.readings is not None
         readings = sites.readings.take(rows, 0)
         classes = self._tally.class_of(readings)
@@ -169,7 +170,7 @@ class Recaller(Genotyper):
         return self._chances
 
     def _mean(self, by_class: Floats, power: int) -> Floats:
-        """Over the calls, with a power of 1, or over the pairs of them."""
+        """Over the classes of depth, weighted by calls (a power of 1) or by pairs of calls (2)."""
         weights = np.arange(len(self._sites)) ** power @ self._sites
         return np.asarray(np.average(by_class, axis=0, weights=weights))
 

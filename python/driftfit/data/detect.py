@@ -121,7 +121,7 @@ def _marked_format(lines: list[str]) -> Format | None:
         return Format.MOMI
     if fastsimcoal.FIRST_LINE.fullmatch(first):
         return Format.FASTSIMCOAL
-    if beagle.HEADER.match(first):
+    if beagle.HEADER.match(first) or beagle.label_columns(first) is not None:
         return Format.BEAGLE
     if pools.SYNC_ROW.match(first):
         return Format.SYNC

@@ -43,6 +43,7 @@ class Popmap:
     origin: str  # the file, for messages
     members: dict[str, Member]  # by sample
     time_key: str | None = None  # "generations_ago", "years_ago" or "generation"
+    rows: list[Member] = field(default_factory=list, compare=False)  # in order, with any repeats
 
     def where(self, sample: str) -> str:
         line = self.members[sample].line
@@ -161,6 +162,7 @@ def _refuse_thousands(rows: Rows, column: int, *, in_years: bool) -> None:
 
 
 def _add(popmap: Popmap, sample: str, member: Member) -> None:
+    popmap.rows.append(member)
     earlier = popmap.members.setdefault(sample, member)
     if earlier == member:
         return

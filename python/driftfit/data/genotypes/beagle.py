@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -23,7 +23,26 @@ from driftfit.files import PathLike
 HEADER = re.compile(r"marker\s+allele[1A]\s+allele[2B]\s", re.IGNORECASE)
 _MARKER = re.compile(r"(.+)[_:](\d{1,12})")
 _BASES = dict(zip("0123", "ACGT", strict=True))
+_UNLABELLED = "", "X", "Y"  # stand for a marker and its alleles
 _LEAST_LIKELIHOOD = 1e-30
+_INDIVIDUALS_CHECKED = 100
+
+
+def label_columns(row: str) -> int | None:
+    """For a file whose header was cut off: 3 if it has its markers and alleles, 0 if it has not.
+
+    None unless the rest are the likelihoods of several individuals, each three summing to 1.
+    """
+    words = row.split()
+    for labels in (0, 3):
+        numbers = words[labels : labels + 3 * _INDIVIDUALS_CHECKED]
+        try:
+            triples = np.array(numbers, dtype=float).reshape(-1, 3)
+        except ValueError:
+            continue
+        if len(triples) > 1 and "." in "".join(numbers) and np.allclose(triples.sum(1), 1, 0.01):
+            return labels
+    return None
 
 
 class Beagle(Source):
@@ -34,22 +53,28 @@ class Beagle(Source):
     def __init__(self, path: PathLike) -> None:
         self.path = path
         with open_text(path) as stream:
-            names = next(filter(HEADER.match, map(str.lstrip, stream)), "").split()[3:]
+            first = next(_rows(stream))[1]
+        self._has_header = bool(HEADER.match(first))
+        self._labels = 3 if self._has_header else label_columns(first) or 0
+        names = first.split()[self._labels :]
         if len(names) % 3:
-            raise InputError(f"{path}: the header must name each individual three times")
-        self.samples = names[::3]
+            raise InputError(f"{path}: its first line must have three columns for each individual")
+        numbers = [f"Ind{number}" for number in range(len(names) // 3)]  # as ANGSD names them
+        self.samples = names[::3] if self._has_header else numbers
         check_samples(path, self.samples)
+        self.numbered = self.samples == numbers
+        self.distinct_sites = not self._labels
 
     def read(self, layout: Layout) -> Iterator[Sites]:
         step = layout.chunk_records(30 * len(self.samples))
         with open_text(self.path) as stream:
-            rows = ((number, line) for number, line in enumerate(stream, 1) if line.strip())
-            next(row for row in rows if HEADER.match(row[1].lstrip()))
+            # Files that were joined end to end repeat the header.
+            rows = (row for row in _rows(stream) if not HEADER.match(row[1]))
             while chunk := list(itertools.islice(rows, step)):
                 yield self._sites(chunk, layout, share_read(stream))
 
     def _sites(self, rows: list[tuple[int, str]], layout: Layout, progress: float) -> Sites:
-        fields = [line.split(None, 3) for _, line in rows]
+        fields = [line.split(None, 3) if self._labels else [*_UNLABELLED, line] for _, line in rows]
         try:
             likelihoods = self._likelihoods(fields)
         except ValueError:
@@ -81,12 +106,19 @@ class Beagle(Source):
         return table.reshape(len(fields), len(self.samples), 3)
 
     def _fault(self, rows: list[tuple[int, str]], fields: list[list[str]]) -> InputError:
+        labels = "a marker, two alleles and " * bool(self._labels)
         for (number, _), row in zip(rows, fields, strict=True):
             try:
                 self._likelihoods([row])
             except ValueError:
                 return InputError(
-                    f"{self.path}, line {number}: expected a marker, two alleles and "
+                    f"{self.path}, line {number}: expected {labels}"
                     f"{3 * len(self.samples)} likelihoods, none negative; is it cut short?"
                 )
         raise AssertionError
+
+
+def _rows(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """With their numbers, and without comments and blank lines."""
+    numbered = enumerate(map(str.lstrip, lines), 1)
+    return (row for row in numbered if row[1] and not row[1].startswith("#"))

@@ -40,7 +40,25 @@ def popmap_for(source: Source, given: PopmapLike | None) -> Popmap:
             )
         members = dict(zip(source.samples, popmap.members.values(), strict=True))
         return dataclasses.replace(popmap, members=members)
+    if source.numbered and popmap.members.keys().isdisjoint(source.samples):
+        return _in_order(source, popmap)
     return popmap
+
+
+def _in_order(source: Source, popmap: Popmap) -> Popmap:
+    rows, samples = popmap.rows or list(popmap.members.values()), source.samples
+    if len(rows) != len(samples):
+        raise InputError(
+            f"{popmap.origin}: has {len(rows)} rows for the {len(samples)} unnamed individuals of "
+            f"{source.path}; list them all in the order of its columns, or name them "
+            f"{samples[0]} to {samples[-1]}"
+        )
+    warnings.warn(
+        f"{source.path}: does not name its individuals, so they are taken to be the {len(rows)} "
+        f"rows of {popmap.origin}, in order",
+        stacklevel=2,
+    )
+    return dataclasses.replace(popmap, members=dict(zip(samples, rows, strict=True)))
 
 
 def choose_groups(popmap: Popmap, names: Sequence[str] | None) -> list[Group]:

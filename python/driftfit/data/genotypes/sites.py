@@ -181,6 +181,7 @@ class Source:
     samples: list[str]
     popmap: Popmap | None = None  # the file's own populations
     takes_popmap = True
+    numbered = False  # the samples' names only count them, so a popmap may list them in order
     individuals = True  # each sample is an individual, which might be pseudo-haploid
     distinct_sites = False  # records at one position are still different sites
     exact_positions = False  # none is a placeholder

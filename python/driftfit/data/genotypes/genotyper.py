@@ -65,7 +65,6 @@ class Genotyper:
         self, names: Sequence[str], sizes: Sequence[int], least: int
     ) -> tuple[Genotyping, list[Finding]]:
         """What was measured, if no filter removed any allele with `least` copies or more."""
-        least = max(least, self._limits.copies)
         axes, found = [], []
         for group, size in enumerate(sizes):
             axis, inbreeding = self._axis(group, least)
@@ -144,9 +143,10 @@ class Genotyper:
         pairs.add(sites.diploids.take(rows, 0)[:, : self._groups], copies)
 
     def _axis(self, group: int, least: int) -> tuple[AxisCalls, Inbreeding]:
+        sure = max(least, self._limits.copies)
         if not self._inbred[group]:  # then no rule keeps strays from making SNPs
-            return AxisCalls(), self._pairs.inbreeding(group, least, np.eye(3))
-        found = self._pairs.inbreeding(group, least)
+            return AxisCalls(), self._pairs.inbreeding(group, sure, np.eye(3))
+        found = self._pairs.inbreeding(group, sure, if_homozygous=least)
         stray = found.stray
         calls = np.array([[1 - stray, stray, 0], [0, 1, 0], [0, stray, 1 - stray]])
         return AxisCalls(calls=as_chances(calls), weak=as_chances(calls * [1, 1, 0])), found

@@ -190,7 +190,8 @@ class Recaller(Genotyper):
         weak = np.minimum(self._measured().calls(self._limits.support)[:, group], calls)
         weak[..., 0] = calls[..., 0]
         axis = AxisCalls(calls=as_chances(calls), weak=as_chances(weak))
-        return axis, self._pairs.inbreeding(group, least, self._mean(calls, 2))
+        sure = max(least, self._limits.copies)
+        return axis, self._pairs.inbreeding(group, sure, self._mean(calls, 2))
 
     def _describe(self) -> list[Finding]:
         calls = self._mean(self._measured().calls(), 1)[: self._groups].mean(axis=0)

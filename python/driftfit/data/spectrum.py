@@ -322,6 +322,12 @@ class Spectrum:
         projection.check_sizes(self.populations, target, np.array(self.sizes))
         if self.called is None and tuple(target) == self.sizes:
             return self.with_calls(target)
+        if target.sum() < 2 * (copies := self.genotyping.sure_copies):
+            raise InputError(
+                f"the calls are uncertain, so a projection must mask alleles with under {copies} "
+                f"copies, and {target.sum()} chromosomes leave no others: keep {2 * copies} or "
+                "more, or do not project"
+            )
         kept = self.with_calls(target).without_doubt()
         weights = csr_array(kept.counts[None]) if kept.blocks is None else kept.blocks
         configs, blocks = projection.project(kept.cells, weights, target)
@@ -350,6 +356,8 @@ class Spectrum:
             raise InputError("the spectrum has no SNPs")
         if self.called is None:
             return dict(zip(self.populations, self.sizes, strict=True)), float(counts.sum())
+        if self.genotyping.sure_copies:  # a projection masks the rare alleles
+            return self.without_doubt().recommend_projection()
         sizes, kept = projection.best_sizes(cells, counts)
         return dict(zip(self.populations, sizes.tolist(), strict=True)), kept
 
@@ -374,7 +382,13 @@ class Spectrum:
         """With a mask over the cells in which uncertain calls have left only some of the SNPs."""
         if not (copies := self.genotyping.sure_copies):
             return self
-        return self.mask(f"minor:{copies - 1}").replace(genotyping=self.genotyping.without_doubt())
+        text = (
+            f"Uncertain calls: SNPs with under {copies} copies are masked, as the rule that vouches "
+            "for them does not survive projecting, dropping populations or adding unlike spectra; "
+            "read the genotypes in one go, with --populations and no --project, to keep them."
+        )
+        masked = self.mask(f"minor:{copies - 1}").noting(Finding("doubt", text))
+        return masked.replace(genotyping=self.genotyping.without_doubt())
 
     def ascertained_in(self, populations: Sequence[str]) -> Spectrum:
         """Condition every likelihood on each SNP's varying within these populations together."""

@@ -8,6 +8,7 @@ inbreeding, and for what the data's `Genotyping` says.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Real
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class ObservationModel:
         if self.fit_misidentification and self.folded:
             raise InputError("a folded spectrum says nothing about misidentification")
         for name, value in self.inbreeding.items():
-            if value != FIT and (isinstance(value, str) or not 0 <= value <= 1):
+            if value != FIT and not (isinstance(value, Real) and 0 <= float(value) <= 1):
                 raise InputError(
                     f"the inbreeding of {name} must be from 0 to 1, or fit; not {value}"
                 )

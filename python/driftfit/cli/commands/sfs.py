@@ -32,7 +32,8 @@ def run(args: argparse.Namespace) -> int:
     spectrum = data_options.load(args, args.data, mask=())
     if spectrum.ledger:
         print(spectrum.ledger)
-    if spectrum.called is not None:
+    # A projection of uncertain calls loses the rare alleles, so it is not advised.
+    if spectrum.called is not None and not (keeps_everything and spectrum.genotyping.sure_copies):
         sizes, kept = spectrum.recommend_projection()
         best = ",".join(f"{name}={size}" for name, size in sizes.items())
         print(

@@ -71,6 +71,11 @@ def build_spectrum(
             settled = dataclasses.replace(options, polarize="aa" if annotated else "none")
             return build_spectrum(sources, settled, others)
 
+    if (
+        options.genotypes == "calls"
+        and totals.records[Fate.NO_GENOTYPES] == totals.records.sum() > 0
+    ):
+        raise InputError(f"{stream.origin}: has no calls, so --genotypes calls does not apply")
     _check_counts(stream, target)
     _warn_of_bias(sources[0], totals, options)
     min_minor = "auto" if options.min_minor is None else options.min_minor
@@ -81,6 +86,12 @@ def build_spectrum(
     filters = genotyper.floors(filters, sum(sizes))
     least = filtering.least_copies(filters, sizes, names)
     genotyping, measured = genotyper.result(names, sizes, least)
+    if genotyper.wants_readings and any(m.ploidy == 1 for m in stream.popmap.members.values()):
+        text = (
+            "Ploidy: the reads are called as diploids, whatever the popmap says, so sizes count two "
+            "chromosomes a sample; a haploid shows as fully inbred (--genotypes calls)."
+        )
+        measured.append(Finding("ploidy", text))
     length = surveyed_length(sources, stream, options.sequence_length)
     dated = any(group.age for group in stream.groups)
     spectrum = tally.spectrum(
@@ -150,7 +161,9 @@ def _census_of_everyone(
     census = look_ahead(stream.sources, layouts, names, whole=whole) if rest else chosen
     if haploids and min_minor == "auto" and not census.floors():
         written = [dataclasses.replace(x, haploid=np.zeros_like(x.haploid)) for x in layouts]
-        if (as_written := look_ahead(stream.sources, written, names, whole=whole)).floors():
+        as_written = look_ahead(stream.sources, written, names, whole=whole)
+        natural = 2 * as_written.is_inbred()  # inbred lines lack singletons with no filter
+        if any(floor.least(int(as_written.sizes.sum())) > natural for floor in as_written.floors()):
             return as_written
     return census
 

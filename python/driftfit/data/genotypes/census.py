@@ -9,6 +9,7 @@ from driftfit.arrays import Flags, Floats, Integers
 from driftfit.data import floors, survey
 from driftfit.data.cells import Cells
 from driftfit.data.floors import Floor
+from driftfit.data.genotypes.inbreeding import INBRED
 from driftfit.data.genotypes.sites import Fate, Layout, Sites, Source
 
 _SNPS = 20_000
@@ -25,13 +26,19 @@ class Census:
         self._cells = Cells(*np.zeros((2, 0, len(names)), dtype=np.int64))
         self._counts: Floats = np.zeros(0)
         self._waiting: list[Cells] = []
+        self._heterozygotes = np.zeros(2)  # seen, and expected of random pairing
 
     def add(self, sites: Sites, usable: Flags) -> None:
         self.sizes = np.maximum(self.sizes, sites.sizes)
         if self.snps >= _SNPS or not usable.any():
             return
         written = sites.counts if sites.written is None else sites.written
-        counts = written[np.flatnonzero(usable)[: _SNPS - self.snps]]
+        rows = np.flatnonzero(usable)[: _SNPS - self.snps]
+        counts = written[rows]
+        if sites.diploids is not None:
+            ref, both, alt = sites.diploids[rows].T.astype(float)
+            others = np.maximum(2 * (ref + both + alt) - 1, 1)
+            self._heterozygotes += both.sum(), np.sum((2 * ref + both) * (2 * alt + both) / others)
         called = np.einsum("rgs->rg", counts, dtype=np.int64)
         cells = Cells(called - counts[:, :, 0], called)
         # With three alleles, or no REF, a filter may have counted otherwise.
@@ -53,6 +60,10 @@ class Census:
     def floors(self) -> list[Floor]:
         self._merge()
         return floors.find(self._cells, self._counts, self.names)
+
+    def is_inbred(self) -> bool:
+        seen, expected = self._heterozygotes
+        return bool(seen < (1 - INBRED) * expected)
 
     def sites_per_uncalled_record(self, chosen: int) -> float:
         """The sites behind a SNP with no pair of calls in the first groups, over another's."""

@@ -42,6 +42,12 @@ def popmap_for(source: Source, given: PopmapLike | None) -> Popmap:
         return dataclasses.replace(popmap, members=members)
     if source.numbered and popmap.members.keys().isdisjoint(source.samples):
         return _in_order(source, popmap)
+    beyond = f"Ind{len(source.samples)}"
+    if source.numbered and beyond in popmap.members and source.samples[0] not in popmap.members:
+        raise InputError(
+            f"{popmap.where(beyond)}: counts the individuals from 1, but those of {source.path} "
+            f"are {source.samples[0]} to {source.samples[-1]}"
+        )
     return popmap
 
 

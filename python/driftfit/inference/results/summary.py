@@ -106,7 +106,8 @@ def heading(fit: Estimates) -> str:
 def data_lines(like: Likelihood) -> list[str]:
     """What the data has been through, and the sequence length if the fit used it."""
     data, given = like.data, like.observation_model.inbreeding
-    if given or (any(f != Quantity() for f in like.inbreeding) and not data.genotyping.matters):
+    axes = zip(like.inbreeding, data.genotyping.axes, strict=True)
+    if given or any(f != Quantity() and axis.inbreeding is None for f, axis in axes):
         values = [
             f"{'fitted' if f.terms else format(f.constant, '.3g')} in {name}"
             for name, f in zip(data.populations, like.inbreeding, strict=True)

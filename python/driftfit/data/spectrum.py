@@ -383,9 +383,9 @@ class Spectrum:
         if not (copies := self.genotyping.sure_copies):
             return self
         text = (
-            f"Uncertain calls: SNPs with under {copies} copies are masked, as the rule that vouches "
-            "for them does not survive projecting, dropping populations or adding unlike spectra; "
-            "read the genotypes in one go, with --populations and no --project, to keep them."
+            f"Uncertain calls: SNPs with under {copies} copies are masked, as their carriers "
+            "cannot be followed through a projection, a subset or a sum; to keep them, read the "
+            "genotypes in one go, with --populations and no --project."
         )
         masked = self.mask(f"minor:{copies - 1}").noting(Finding("doubt", text))
         return masked.replace(genotyping=self.genotyping.without_doubt())

@@ -88,8 +88,8 @@ def build_spectrum(
     genotyping, measured = genotyper.result(names, sizes, least)
     if genotyper.wants_readings and any(m.ploidy == 1 for m in stream.popmap.members.values()):
         text = (
-            "Ploidy: the reads are called as diploids, whatever the popmap says, so sizes count two "
-            "chromosomes a sample; a haploid shows as fully inbred (--genotypes calls)."
+            "Ploidy: the reads are called as diploids, whatever the popmap says, so sizes count "
+            "two chromosomes a sample; a haploid shows as fully inbred (--genotypes calls)."
         )
         measured.append(Finding("ploidy", text))
     length = surveyed_length(sources, stream, options.sequence_length)

@@ -1,6 +1,7 @@
 """From files of shallow or inbred genotypes to estimates, held against the true genotypes'."""
 
 import gzip
+import itertools
 
 import numpy as np
 import pytest
@@ -184,7 +185,7 @@ class TestBeagle:
     def rows(cls, files):
         """The header and the rows that ANGSD would write."""
         records = files(depth=4, fields="GL")[0].read_text().splitlines()
-        records = [line.split("\t", 9) for line in records if line[0] != "#"][:8000]
+        records = [line.split("\t", 9) for line in records if line[0] != "#"][:20_000]
         table = 10 ** np.loadtxt([r[9].replace(",", "\t") for r in records]).reshape(-1, 24, 3)
         table = (table / table.sum(axis=2, keepdims=True)).reshape(-1, 72).tolist()
         header = "marker\tallele1\tallele2" + "".join(f"\tInd{i // 3}" for i in range(72))
@@ -203,13 +204,26 @@ class TestBeagle:
     def test_it_gives_what_a_vcf_of_likelihoods_does(self, files, rows, read, save):
         vcf, popmap = files(depth=4, fields="GL")
         lines = vcf.read_text().splitlines(keepends=True)
-        start = save("start.vcf", "".join(lines[: sum(s[0] == "#" for s in lines) + 8000]))
+        start = save("start.vcf", "".join(lines[: sum(s[0] == "#" for s in lines) + 20_000]))
         right, data = driftfit.read_vcf(start, popmap, fold=True), read(rows)
         assert data.folded
+        right, data = right.mask("minor:7"), data.mask("minor:7")  # their limits of doubt differ
         assert data.segregating_sites == pytest.approx(right.segregating_sites, rel=0.01)
         assert data.fst("A", "B") == pytest.approx(right.fst("A", "B"), rel=0.01)
         for own, other in zip(data.genotyping.axes, right.genotyping.axes, strict=True):
             np.testing.assert_allclose(own.calls, other.calls, atol=0.005)
+
+    def test_singletons_are_masked_if_rounding_hides_the_callers_limit(self, files, rows, read):
+        """ANGSD's usual -SNP_pval 1e-6 needs odds of about 2^24, and six decimals show 2^21."""
+        records = [
+            s for s in files(depth=4, fields="GL")[0].read_text().split("\n") if s[:1] == "1"
+        ]
+        table = np.loadtxt([s.split("\t", 9)[9].replace(",", "\t") for s in records[: len(rows)]])
+        odds = np.maximum(table[:, 1::3] - table[:, ::3], 0).sum(axis=1) * np.log2(10)
+        data = read([rows[0], *itertools.compress(rows[1:], odds > 24)])
+        assert "Singletons are masked" in said(data)
+        assert data.observations().cells.derived.sum(axis=1).min() == 2
+        assert "Singletons" not in said(read(rows))
 
     @pytest.mark.parametrize("name", ["bird{}", "site"])
     def test_a_popmap_of_other_names_is_taken_in_order(self, rows, read, save, table_of, name):

@@ -47,6 +47,7 @@ def label_columns(row: str) -> int | None:
 
 class Beagle(Source):
     may_have_readings = True
+    most_support = 21  # with six decimals
     individuals = False  # with no calls, none can be seen to be pseudo-haploid
     has_reference = False  # the first allele is usually the major one
 

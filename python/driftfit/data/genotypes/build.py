@@ -110,6 +110,8 @@ def build_spectrum(
     )
     if stream.min_called.any():
         spectrum = spectrum.with_calls(stream.min_called)
+    if genotyper.masks_singletons:
+        spectrum = spectrum.mask("singletons")
     return filtering.noted(spectrum, filters, min_minor), filters
 
 

@@ -23,6 +23,7 @@ class Genotyper:
     """Believes the file's calls, but for stray heterozygotes in inbred lines."""
 
     wants_readings = False
+    masks_singletons = False  # known once the first chunk has been called
 
     def __init__(self, groups: int, findings: Sequence[Finding] = ()) -> None:
         self._groups, self._findings = groups, list(findings)

@@ -145,6 +145,11 @@ class Recaller(Genotyper):
             raise _refusal(self._source, "it has too few individuals or common SNPs to measure it")
         self._chances = self._tally.chances()
         self._limits = doubt.limits_for(self._chances, members, carriers, classes)
+        if most := self._source.most_support:
+            # Unless some singleton shows otherwise, the caller's own limit may lie beyond that,
+            # among odds that the file does not tell apart.
+            lone = carriers.support[carriers.copies == 1]
+            self.masks_singletons = not np.any((lone >= self._limits.support) & (lone < most))
         written = [
             s.written[rows, : self._groups, :2] for s, rows in chunks if s.written is not None
         ]
@@ -206,7 +211,11 @@ class Recaller(Genotyper):
             f"carrier at odds of 2^{self._limits.support} are left out. The model allows for both "
             f"{_OPTION}."
         )
-        return [Finding("depth", text)]
+        masked = (
+            "Singletons are masked: the caller may have left some out, and the likelihoods are "
+            "rounded too far to tell which. A VCF with AD or PL would keep them."
+        )
+        return [Finding("depth", text)] + [Finding("singletons", masked)] * self.masks_singletons
 
 
 def _copies(sites: Sites, rows: Integers, groups: int) -> NDArray[np.int32]:

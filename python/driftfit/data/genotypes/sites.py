@@ -192,6 +192,7 @@ class Source:
     keeps_reference = False  # slot 0 is surely the genome's allele, and not the major one
     contigs: Mapping[str, int] = MappingProxyType({})  # that a header declares; 0 for no length
     may_have_readings = False
+    most_support: int | None = None  # in bits; greater odds than this are written as certainty
     parts: Sequence["Source"] = ()  # its files, if calls are filled in where they have none
     batches: Sequence[Flags] = ()  # the samples of each file, if it is made of several
 

@@ -146,6 +146,23 @@ def test_strays_in_inbred_lines_do_not_pass_for_migration(files, errors_of, inbr
     assert errors_of(data).max() < 2.5
 
 
+def test_calls_filled_in_by_a_merge_count_for_inbreeding(files, save):
+    """Each half of each deme has calls only where it has ALT."""
+    vcf, popmap = files(inbreeding=0.3)
+
+    def merged(line):
+        words = line.split("\t")
+        for start in range(9, len(words), 6):
+            if set(words[start : start + 6]) == {"0/0"}:
+                words[start : start + 6] = ["./."] * 6
+        return "\t".join(words) + "\n"
+
+    data = driftfit.read_vcf(
+        save("x.vcf", "".join(map(merged, vcf.read_text().splitlines()))), popmap
+    )
+    assert data.genotyping == driftfit.read_vcf(vcf, popmap).genotyping
+
+
 def with_ploidy(save, ploidy):
     rows = [f"{deme}{i} {deme} {ploidy(i)}\n" for deme in "AB" for i in range(12)]
     return save("ploidies.txt", "sample population ploidy\n" + "".join(rows))

@@ -168,8 +168,9 @@ class _Filled(Source):
             absent = (called == 0) & np.isin(np.arange(called.shape[1]), parts[1][parts[1] > 0])
             absences.add(sites, absent)
             counts[:, :, 0] += absent[:, parts[1]] * sizes
-            diploids, members = sites.diploids.copy(), np.array(finer.members, dtype=np.int32)
-            diploids[:, :, 0] += absent[:, parts[1]] * (sizes - members) * (sizes <= 2 * members)
+            diploids, members = sites.diploids.copy(), np.array(finer.members)
+            pairs = np.maximum(sizes - members, 0) * (sizes <= 2 * members)  # the rest are haploid
+            diploids[:, :, 0] += absent[:, parts[1]] * pairs
             yield dataclasses.replace(
                 sites,
                 counts=by_group.sum_by_group(counts[:, by_group.columns]),

@@ -23,7 +23,27 @@ __global__ void __launch_bounds__(kBlockThreads, 1)
   body(Threads{shape, shape.joined ? 0 : static_cast<int>(blockIdx.x), false});
 }
 
-// It uses each thread's current device, which is the first that CUDA_VISIBLE_DEVICES lists.
+constexpr int kDevice = 0;
+
+// The current device belongs to the thread, and other libraries set it too, so it is put back.
+// If it cannot be set, the call that follows reports why.
+class OnDevice {
+ public:
+  OnDevice() {
+    cudaGetDevice(&before_);
+    if (before_ != kDevice) cudaSetDevice(kDevice);
+  }
+  ~OnDevice() {
+    if (before_ != kDevice) cudaSetDevice(before_);
+  }
+  OnDevice(const OnDevice&) = delete;
+  OnDevice& operator=(const OnDevice&) = delete;
+
+ private:
+  int before_ = kDevice;
+};
+
+// It uses the first device that CUDA_VISIBLE_DEVICES lists, from whichever thread calls it.
 class GpuQueue final : public Queue {
  public:
   GpuQueue() {
@@ -34,17 +54,22 @@ class GpuQueue final : public Queue {
                         std::to_string(CUDART_VERSION / 1000) + " or later");
     }
     check(status, "find a GPU");
-    check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, 0),
+    const OnDevice on_device;
+    check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, kDevice),
           "describe the GPU");
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream");
   }
 
   // A destructor cannot report a failure, but one that matters also fails the next call.
-  ~GpuQueue() override { cudaStreamDestroy(stream_); }
+  ~GpuQueue() override {
+    const OnDevice on_device;
+    cudaStreamDestroy(stream_);
+  }
 
   int multiprocessors() const override { return multiprocessors_; }
 
   void* allocate(std::size_t bytes) override {
+    const OnDevice on_device;
     void* memory = nullptr;
     const cudaError_t status = cudaMalloc(&memory, bytes);
     if (status == cudaErrorMemoryAllocation) {
@@ -56,6 +81,7 @@ class GpuQueue final : public Queue {
   }
 
   void release(void* memory) noexcept override {
+    const OnDevice on_device;
     cudaStreamSynchronize(stream_);
     cudaFree(memory);
   }
@@ -69,6 +95,7 @@ class GpuQueue final : public Queue {
   }
 
   void zero(void* memory, std::size_t bytes) override {
+    const OnDevice on_device;
     check(cudaMemsetAsync(memory, 0, bytes, stream_), "clear memory");
   }
 
@@ -78,6 +105,7 @@ class GpuQueue final : public Queue {
 
  private:
   void copy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind direction) {
+    const OnDevice on_device;
     check(cudaMemcpyAsync(to, from, bytes, direction, stream_), "copy memory");
     check(cudaStreamSynchronize(stream_), "finish its work");
   }
@@ -85,6 +113,7 @@ class GpuQueue final : public Queue {
   template <class Body>
   void launch_body(Body body, LaunchShape shape) {
     static_assert(std::is_trivially_copyable_v<Body> && sizeof(Body) + sizeof(LaunchShape) <= 4096);
+    const OnDevice on_device;
     const void* const entry = reinterpret_cast<const void*>(&run<Body>);
     void* arguments[] = {&body, &shape};
     const dim3 blocks(shape.blocks), threads(kBlockThreads);

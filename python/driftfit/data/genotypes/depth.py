@@ -86,7 +86,7 @@ def glance(source: Source, layout: Layout) -> Glance:
     for sites in source.read(dataclasses.replace(layout, brief=True, readings=True)):
         records += len(sites)
         usable = (sites.fates == Fate.KEPT) & (layout.keep_filtered | ~sites.filtered)
-        examined += np.count_nonzero(usable)
+        examined += int(np.count_nonzero(usable))
         assert sites.readings is not None
         if (rows := np.flatnonzero(usable & sites.has_readings)).size:
             own, written = sites.readings[rows], sites.counts[rows].sum(axis=1)

@@ -11,7 +11,8 @@ namespace {
 Json report(const Input& input, double cutoff, double tighter) {
   const std::size_t samples = input.samples.size();
   Rows positions;
-  const Preparation prepared{std::make_shared<const TrueCells>(input.cells, std::vector<Emission>(samples), positions)};
+  const Preparation prepared{
+      std::make_shared<const TrueCells>(input.cells, std::vector<Emission>(samples), positions)};
   const Options options{.execution = {.threads = 1}};
   const Problem problem{
       input.demography, options, prepared, {}, {input.demography, input.samples, {}}, false};

@@ -81,7 +81,7 @@ class Glance(NamedTuple):
 
 
 def glance(source: Source, layout: Layout) -> Glance:
-    table, seen = readings(), np.zeros(len(readings().call))
+    seen = np.zeros(len(readings().call))
     examined = snps = doubtful = records = called = chromosomes = 0
     for sites in source.read(dataclasses.replace(layout, brief=True, readings=True)):
         records += len(sites)
@@ -97,16 +97,23 @@ def glance(source: Source, layout: Layout) -> Glance:
             snps, called, chromosomes = snps + len(rows), called + written.sum(), sum(sites.sizes)
         if examined >= _GLANCE_SNPS or seen.sum() >= _GLANCE_CALLS or records >= _GLANCE_RECORDS:
             break
-    homozygous = seen * (table.call % 2 == 0)
-    lost = homozygous @ np.minimum(2.0 ** (1 + np.minimum(table.support.min(axis=1), 0)), 1)
+        if snps >= _GLANCE_SNPS / 6 and _dropout(seen) > 20 * _MOST_DROPOUT:
+            break  # it is plainly not deep
     return Glance(
         snps,
-        float(lost / max(homozygous.sum(), 1)),
+        _dropout(seen),
         doubtful / max(snps, 1),
         bool(called),
         seen[1 : _data.LIKELIHOOD_READINGS].sum() > seen[_data.LIKELIHOOD_READINGS :].sum(),
         chromosomes / max(len(layout.columns), 1),
     )
+
+
+def _dropout(seen: Floats) -> float:
+    """A heterozygote would give n reads of one allele with chance 2^(1 - n)."""
+    homozygous = np.flatnonzero((seen > 0) & (readings().call % 2 == 0))
+    chances = 2.0 ** np.minimum(1 + readings().support[homozygous].min(axis=1), 0)
+    return float(seen[homozygous] @ chances / max(seen[homozygous].sum(), 1))
 
 
 def site_depths(rows: NDArray[np.uint16]) -> Floats:

@@ -15,7 +15,8 @@ from driftfit.data.genotyping import AxisCalls, Genotyping, Table, as_chances
 from driftfit.data.ledger import Finding
 
 _PILOT_SNPS, _PILOT_RECORDS = 5000, 2_000_000  # from which the limits of doubt are set
-_FULLY_MEASURED = 200_000  # SNPs; after them, one in STRIDE is
+# After so many SNPs, F is measured at one in four, and then at one in STRIDE. Strays need more.
+_FULLY_MEASURED, _CLOSELY_MEASURED = 8000, 200_000
 STRIDE = 16
 
 
@@ -49,9 +50,12 @@ class Genotyper:
 
     def add(self, sites: Sites, usable: Flags) -> None:
         """Measure the SNPs that passed every other rule."""
-        rows = self._sampled(usable & plain_snps(sites))
+        rows = np.flatnonzero(usable & plain_snps(sites))
+        stride = 1 if self._snps < _FULLY_MEASURED or self._inbred.any() else 4
+        stride = stride if self._snps < _CLOSELY_MEASURED else STRIDE
+        self._snps += len(rows)
         if sites.diploids is not None and len(rows):
-            self._add_pairs(self._pairs, sites, rows)
+            self._add_pairs(self._pairs, sites, rows[::stride], stride)
             for total, calls in zip(self._called, (sites.diploids, sites.counts), strict=True):
                 total += calls[rows[::STRIDE], : self._groups].sum(axis=(0, 2))
 
@@ -92,7 +96,7 @@ class Genotyper:
     def _calibrate(self, pilot: list[Sites]) -> None:
         pairs = PairTally(self._groups)
         for sites in (sites for sites in pilot if sites.diploids is not None):
-            self._add_pairs(pairs, sites, np.flatnonzero(plain_snps(sites))[:_PILOT_SNPS])
+            self._add_pairs(pairs, sites, np.flatnonzero(plain_snps(sites))[:_PILOT_SNPS], 1)
         found = [pairs.inbreeding(group, 1) for group in range(self._groups)]
         self._inbred = np.array([(own.coefficient or 0) > INBRED for own in found])
         if self._inbred.any():  # as if every heterozygote there were stray
@@ -132,16 +136,11 @@ class Genotyper:
         written = sites.counts if sites.written is None else sites.written
         return dataclasses.replace(sites, counts=counts, written=written)
 
-    def _sampled(self, usable: Flags) -> Integers:
-        rows = np.flatnonzero(usable)
-        self._snps += len(rows)
-        return rows if self._snps - len(rows) < _FULLY_MEASURED else rows[::STRIDE]
-
-    def _add_pairs(self, pairs: PairTally, sites: Sites, rows: Integers) -> None:
+    def _add_pairs(self, pairs: PairTally, sites: Sites, rows: Integers, stride: int) -> None:
         assert sites.diploids is not None
         counts = sites.counts if sites.written is None else sites.written
         copies = np.einsum("rgs->rs", counts.take(rows, 0)[:, : self._groups, :2])
-        pairs.add(sites.diploids.take(rows, 0)[:, : self._groups], copies)
+        pairs.add(sites.diploids.take(rows, 0)[:, : self._groups], copies, stride)
 
     def _axis(self, group: int, least: int) -> tuple[AxisCalls, Inbreeding]:
         sure = max(least, self._limits.copies)

@@ -47,13 +47,13 @@ class PairTally:
         self._sums = np.zeros((len(_PAIRS), _RUNS, len(_EDGES), _KINDS, groups))
         self._sites, self._run = 0, _FIRST_RUN
 
-    def add(self, diploids: NDArray[np.int32], copies: NDArray[np.int32]) -> None:
-        """Sites x groups x 3 calls, and each site's copies of the two alleles in all groups."""
-        first, self._sites = self._sites, self._sites + len(diploids)
+    def add(self, diploids: NDArray[np.int32], copies: NDArray[np.int32], stride: int) -> None:
+        """Sites x groups x 3 calls, and both alleles' copies in all, at one site in `stride`."""
+        first, self._sites = self._sites, self._sites + stride * len(diploids)
         while self._sites > _RUNS * self._run:
             halved = self._sums[:, ::2] + self._sums[:, 1::2]
             self._sums, self._run = np.concatenate([halved, 0 * halved], axis=1), 2 * self._run
-        runs = np.arange(first, self._sites) // self._run * len(_EDGES)
+        runs = np.arange(first, self._sites, stride) // self._run * len(_EDGES)
         calls = np.ascontiguousarray(diploids.transpose(2, 1, 0), dtype=float)
         class_of = np.searchsorted(_EDGES, np.arange(copies.max(initial=0) + 1), "right") - 1
         own_ref, own_alt = 2 * calls[0] + calls[1], 2 * calls[2] + calls[1]
@@ -66,7 +66,8 @@ class PairTally:
             pairs = calls[a] * (calls[a] - 1) / 2 if a == b else calls[a] * calls[b]
             for group, own in enumerate(pairs):
                 total = sums[..., group]
-                total += np.bincount(cells + fixed[group], own, total.size).reshape(total.shape)
+                found = np.bincount(cells + fixed[group], own, total.size)
+                total += stride * found.reshape(total.shape)
 
     def inbreeding(
         self, group: int, least: int, calls: Floats | None = None, *, if_homozygous: int = 0

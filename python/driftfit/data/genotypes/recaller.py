@@ -163,10 +163,12 @@ class Recaller(Genotyper):
             *(part.take(rows, 0)[:, : self._groups] for part in (sites.diploids, sites.support))
         )
 
-    def _add_pairs(self, pairs: PairTally, sites: Sites, rows: Integers) -> None:
+    def _add_pairs(self, pairs: PairTally, sites: Sites, rows: Integers, stride: int) -> None:
         assert sites.diploids is not None
         pairs.add(
-            sites.diploids.take(rows, 0)[:, : self._groups], _copies(sites, rows, self._groups)
+            sites.diploids.take(rows, 0)[:, : self._groups],
+            _copies(sites, rows, self._groups),
+            stride,
         )
 
     def _measured(self) -> depth.ReadingChances:

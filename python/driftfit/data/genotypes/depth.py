@@ -87,8 +87,7 @@ def glance(source: Source, layout: Layout) -> Glance:
         records += len(sites)
         usable = (sites.fates == Fate.KEPT) & (layout.keep_filtered | ~sites.filtered)
         examined += int(np.count_nonzero(usable))
-        assert sites.readings is not None
-        if (rows := np.flatnonzero(usable & sites.has_readings)).size:
+        if sites.readings is not None and len(rows := np.flatnonzero(usable & sites.has_readings)):
             own, written = sites.readings[rows], sites.counts[rows].sum(axis=1)
             seen += np.bincount(own.ravel(), minlength=len(seen))
             support = _data.recall(own, [own.shape[1]])[1].reshape(-1, 2)

@@ -268,7 +268,7 @@ void BcfScanner::add_readings(const Values& values, const Values& calls) {
     if (evidence_[column].unread()) continue;
     std::size_t count = 0;
     for (; count < own.size(); ++count) {
-      own[count] = load<T>(values.bytes, column * own.size() + count);
+      own[count] = +load<T>(values.bytes, column * own.size() + count);
       if (std::is_integral_v<T> ? own[count] < 0 : std::isnan(own[count])) break;
     }
     const bool called = calls.has_integers() && calls[column * calls.length] >= 2;

@@ -14,7 +14,7 @@ constexpr int kPlainSupport = 33, kPlainCopies = 8;
 
 struct Meaning {
   std::int8_t call;
-  std::array<std::int8_t, 2> support;
+  std::array<std::uint8_t, 2> support;
 };
 
 const Meaning& meaning_of(Reading reading) {
@@ -23,7 +23,7 @@ const Meaning& meaning_of(Reading reading) {
     for (int i = 0; i < kReadings; ++i) {
       const auto [ref, alt] = support_of(i);
       const auto held = [](int bits) {
-        return static_cast<std::int8_t>(std::clamp(bits, 0, kMostSupport));
+        return static_cast<std::uint8_t>(std::clamp(bits, 0, kMostSupport));
       };
       const int call = alt > 0 ? (ref > 0 ? 1 : 2) : (ref > 0 ? 0 : kNoCall);
       table[i] = {static_cast<std::int8_t>(call), {held(ref), held(alt)}};
@@ -56,7 +56,7 @@ Recalled::Recalled(std::span<const Reading> readings, std::span<const int> membe
   const Reading* reading = readings.data();
   for (std::size_t cell = 0, group = 0; cell < cells; ++cell) {
     std::uint64_t calls = 0;  // 21 bits for each; a missing call's bit falls off the end
-    std::int8_t ref = 0, alt = 0;
+    std::uint8_t ref = 0, alt = 0;
     for (const Reading* const end = reading + members[group]; reading < end; ++reading) {
       const Meaning& meaning = meaning_of(*reading);
       calls += std::uint64_t{1} << (21 * meaning.call);

@@ -61,12 +61,11 @@ bool is_flat(string_view list) {
 }
 
 void weigh_reads(string_view value, const FormatField& field, ReadEvidence& evidence) {
-  if (field.unscaled && is_flat(value)) {
-    evidence.zero |= field.set;
-  } else if (std::ranges::any_of(value, [](char c) { return c > '0'; })) {
+  const bool flat = field.unscaled && is_flat(value);
+  if (!flat && std::ranges::any_of(value, [](char c) { return c > '0'; })) {
     evidence.more |= field.set;
-  } else if (value.find('0') != string_view::npos &&
-             (!field.needs_list || value.find(',') != string_view::npos)) {
+  } else if (flat || (value.find('0') != string_view::npos &&
+                      (!field.needs_list || value.find(',') != string_view::npos))) {
     evidence.zero |= field.set;
   }
 }

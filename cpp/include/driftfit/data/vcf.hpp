@@ -107,7 +107,7 @@ class RecordScanner {
   template <class Number>
   void add_reading(std::size_t column, std::span<const Number> values, bool called) {
     const std::size_t alt = alt_allele_, alleles = slot_of_allele_.size();
-    const double phred = *reading_field_->reading;
+    const double phred = reading_field_->reading.value_or(0);
     if (phred == 0 &&
         values.size() >= std::min<std::size_t>(alleles_.size(), lists_alt() ? 2 : 1)) {
       std::array<std::int64_t, 2> reads{};

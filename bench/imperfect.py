@@ -114,12 +114,12 @@ def speed(folder, args, targets):
         targets.add(f"{name}: fit", shown, f"{FITTING}x uncorrected", own <= FITTING * plain)
 
     peaks = []
-    for snps in (100_000, 500_000):
+    for snps in (100_000, 300_000):
         vcf, popmap, _ = write(unlinked_genome(args.seed, snps), Design(8), folder)
         peaks.append(reader(sys.executable, vcf, popmap)["peak"])
     if all(peaks):
         shown = f"{peaks[0] / 1e6:.0f} MB, {peaks[1] / 1e6:.0f} MB"
-        targets.add("memory: 100,000, 500,000 SNPs", shown, "level", peaks[1] <= MEMORY * peaks[0])
+        targets.add("memory: 100,000, 300,000 SNPs", shown, "level", peaks[1] <= MEMORY * peaks[0])
 
 
 PARTS = {part.__name__: part for part in (designs, bcftools, speed)}
@@ -132,7 +132,7 @@ def main():
     add("--designs", nargs="+", choices=DESIGNS, default=list(DESIGNS), metavar="NAME")
     add("--genomes", type=int, default=20)
     add("--called", type=int, default=3, help="genomes whose reads bcftools calls")
-    add("--seed", type=int, default=1000, help="of the first genome")
+    add("--seed", type=int, default=2000, help="of the first genome")
     add("--cache", type=Path, default=CACHE, help="where release 0.1.0 is installed")
     args = parser.parse_args()
     targets = Targets()

@@ -1,6 +1,5 @@
 """Confidence intervals for a fit, by the method that the user chooses."""
 
-import math
 import warnings
 from dataclasses import replace
 
@@ -12,15 +11,13 @@ from driftfit.inference.maximum.curvature import Curvature, curvature_at
 from driftfit.inference.maximum.objective import climb
 from driftfit.inference.results.estimates import AGREEMENT
 from driftfit.inference.results.fit_result import FitResult
-from driftfit.inference.uncertainty.profiles import profile_intervals
+from driftfit.inference.uncertainty.ends import interval_ends
 from driftfit.inference.uncertainty.resampling import bootstrap, check_parametric
+from driftfit.inference.uncertainty.wald import WaldCheck, sides_of
 from driftfit.jobs import Jobs
-from driftfit.model.parameters import Parameter
 from driftfit.wording import not_among
 
 METHODS = ("auto", "fisher", "profile", "bootstrap", "parametric", "none")
-
-_LOOSE = 1.0  # a standard error of one large change: the likelihood is far from quadratic
 
 
 def with_intervals(
@@ -35,7 +32,7 @@ def with_intervals(
     """A copy of the fit with standard errors and intervals by another method, or at another level.
 
     "auto" gives Godambe errors if the data has blocks or bootstraps, else Fisher errors, and a
-    profile interval to each parameter that is on a bound or barely determined. `bootstrap`
+    profile's end wherever the likelihood is not as quadratic as those assume. `bootstrap`
     describes the replicates of "bootstrap" and "parametric". If a profile finds a higher maximum,
     the fit moves there, and counts it as one more start.
     """
@@ -65,28 +62,23 @@ def with_intervals(
 def _from_curvature(fit: FitResult, curvature: Curvature, method: str, jobs: Jobs) -> FitResult:
     if method == "fisher":
         curvature = replace(curvature, variability=curvature.information, source="sites")
-    errors, width = curvature.standard_errors(), curvature.quantile(fit.level)
-    on_bound, like = fit.on_bound, fit.likelihood
-    profiled = [
-        name
-        for name, scale in zip(curvature.names, curvature.scales, strict=True)
-        if method == "profile" or name in on_bound or errors[name] > _LOOSE * scale
-    ]
-    profiles, higher = profile_intervals(fit, curvature, profiled, fit.level, jobs)
+    like, sides = fit.likelihood, sides_of(curvature, fit.level)
+    check = WaldCheck(fit, curvature)
+    doubted = [side for side in sides if method == "profile" or not check.holds(side)]
+    ends, profiled, higher = interval_ends(fit, sides, doubted, jobs)
     if higher is not None:
         better = replace(fit, starts=(*fit.starts, climb(like, fit.space, higher)))
         if better.converged and better.loglik > fit.loglik + AGREEMENT / 2:
             curvature = curvature_at(like, fit.space, better.x, fit.bootstraps)
             return _from_curvature(replace(better, curvature=curvature), curvature, method, jobs)
         warnings.warn("a profile rose above the fit's maximum; run more starts", stacklevel=3)
-    walds = {
-        p.name: _wald(p, fit.params[p.name], width * errors[p.name]) for p in fit.space.parameters
-    }
-    methods = dict.fromkeys(errors, "fisher" if curvature.source == "sites" else "godambe")
-    methods |= dict.fromkeys(profiled, "profile")
-    return replace(
-        fit, standard_errors=errors, intervals=walds | profiles, interval_methods=methods
-    )
+    intervals, methods = {}, {}
+    wald = "fisher" if curvature.source == "sites" else "godambe"
+    for name, low, high in zip(curvature.names, sides[::2], sides[1::2], strict=True):
+        intervals[name] = ends[low], ends[high]
+        methods[name] = "profile" if profiled & {low, high} else wald
+    errors = curvature.standard_errors()
+    return replace(fit, standard_errors=errors, intervals=intervals, interval_methods=methods)
 
 
 def check_request(
@@ -107,12 +99,3 @@ def check_request(
         check_parametric(like, recombination_rate)
     elif recombination_rate is not None:
         raise InputError("a recombination rate is used only by parametric intervals")
-
-
-def _wald(parameter: Parameter, value: float, half_width: float) -> tuple[float, float]:
-    """Symmetric in the logarithm for a size or time."""
-    low, high = value - half_width, value + half_width
-    if not parameter.reaches_zero:
-        factor = math.exp(min(half_width / value, 100))
-        low, high = value / factor, value * factor
-    return max(low, parameter.lower), min(high, parameter.upper)

@@ -54,7 +54,9 @@ def trial(model, samples, snps, seed):
     lengths = driftfit.expected_sfs(model, samples)
     counts = np.random.default_rng(seed).poisson(lengths * snps / lengths.sum())
     data = driftfit.Spectrum.from_numpy(counts, list(samples))
-    result = driftfit.fit(model, data, MUTATION_RATE, snps / lengths.sum() / MUTATION_RATE, threads=1)
+    result = driftfit.fit(
+        model, data, MUTATION_RATE, snps / lengths.sum() / MUTATION_RATE, threads=1
+    )
     held, widths = [], []
     for name, truth in driftfit.Model(model).initial.items():
         if name not in result.held:

@@ -61,6 +61,7 @@ class Profile:
     longest_step: float = 4.0
     rugged: bool = False
     past_limits: Callable[[Floats], Flags] | None = None  # limits of the search, not of the model
+    ridge: Floats | None = None  # how far each coordinate should move with the held one, at first
 
     def end(self, start: Point, sign: int, first_step: float) -> End:
         """The end below (`sign` -1) or above (+1) a point of the profile within the interval."""
@@ -71,7 +72,7 @@ class Profile:
         last = self._measured(0.0, start)
         inside, outside = [last], None
         for _ in range(0 if is_open else _MOST_REFITS):
-            u = self._guess(inside, distance).copy()
+            u = self._guess(inside, sign, distance).copy()
             u[self.column] = origin + sign * distance
             before, last = last, self._measured(distance, self.refit(u))
             highest = max(highest, last.point, key=lambda point: point.loglik)
@@ -99,13 +100,18 @@ class Profile:
         fall = max(self.top - point.loglik, 0)
         return _Refit(distance, math.sqrt(fall / self.drop(point.u)) - 1, point)
 
-    def _guess(self, inside: list[_Refit], distance: float) -> Floats:
+    def _guess(self, inside: list[_Refit], sign: int, distance: float) -> Floats:
         """The outermost refit so far, carried on along the ridge that led to it."""
-        if len(inside) < 2 or self.rugged:
-            return inside[-1].point.u
-        near, far = inside[-2:]
-        share = min((distance - far.distance) / (far.distance - near.distance), 2)
-        u = self.constraints.nearest(far.point.u + share * (far.point.u - near.point.u))
+        far = inside[-1]
+        if len(inside) > 1 and not self.rugged:
+            near = inside[-2]
+            share = min((distance - far.distance) / (far.distance - near.distance), 2)
+            step = share * (far.point.u - near.point.u)
+        elif self.ridge is not None:
+            step = sign * distance * self.ridge
+        else:
+            return far.point.u
+        u = self.constraints.nearest(far.point.u + step)
         return far.point.u if u is None else u
 
     def _leaves_search(self, inside: list[_Refit], distance: float) -> bool:

@@ -41,15 +41,15 @@ def estimate_rows(fit: Estimates) -> list[list[str]]:
     rows = [
         ["parameter", "estimate", "std. error", f"{fit.level * 100:g}% interval", "unit", "note"]
     ]
-    on_bound, units = fit.on_bound, fit.units
+    on_bound, units, limits = fit.on_bound, fit.units, _open_limits(fit)
     for name, value in fit.params.items():
-        error = fit.standard_errors.get(name)
+        error = None if name in limits else fit.standard_errors.get(name)
         note = f"held: {fit.held[name]}" if name in fit.held else on_bound.get(name, "")
         note = note or _direction(fit, name)
         rows.append(
             [
                 name,
-                number(value),
+                limits.get(name, number(value)),
                 "" if error is None else number(error, 3),
                 " to ".join(number(end, 4) for end in fit.intervals.get(name, ())),
                 units[name],
@@ -125,6 +125,18 @@ def summary(fit: Estimates) -> str:
     )
 
 
+def _open_limits(fit: Estimates) -> dict[str, str]:
+    """All that is known of the sizes and times whose intervals reach 0 or infinity."""
+    limits = {}
+    for name in (p.name for p in fit.space.parameters if not p.reaches_zero):
+        low, high = fit.intervals.get(name, (1, 1))
+        if math.isinf(high):
+            limits[name] = f"> {number(low, 4)}" if low else "unknown"
+        elif not low:
+            limits[name] = f"< {number(high, 4)}"
+    return limits
+
+
 def _direction(fit: Estimates, name: str) -> str:
     """What a one-way rate means, since tools differ on that."""
     rate = Quantity.parameter(fit.likelihood.names.index(name))
@@ -145,6 +157,8 @@ def _interval_notes(fit: Estimates) -> list[str]:
         )
         about = _METHODS[method].format(source=source, count=count, adjustment=adjustment)
         notes.append(f"Intervals{some}: {about}.")
+    if limits := _open_limits(fit):
+        notes.append(f"The data only bounds {', '.join(limits)}; the graph has values that fit.")
     if notes and source != "sites" and count < _FEW_REPLICATES:
         notes.append(f"With only {count} {source}, the errors are themselves rough.")
     return notes

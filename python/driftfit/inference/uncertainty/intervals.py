@@ -13,7 +13,6 @@ from driftfit.inference.results.estimates import AGREEMENT
 from driftfit.inference.results.fit_result import FitResult
 from driftfit.inference.uncertainty.ends import interval_ends
 from driftfit.inference.uncertainty.resampling import bootstrap, check_parametric
-from driftfit.inference.uncertainty.wald import WaldCheck, sides_of
 from driftfit.jobs import Jobs
 from driftfit.wording import not_among
 
@@ -62,21 +61,18 @@ def with_intervals(
 def _from_curvature(fit: FitResult, curvature: Curvature, method: str, jobs: Jobs) -> FitResult:
     if method == "fisher":
         curvature = replace(curvature, variability=curvature.information, source="sites")
-    like, sides = fit.likelihood, sides_of(curvature, fit.level)
-    check = WaldCheck(fit, curvature)
-    doubted = [side for side in sides if method == "profile" or not check.holds(side)]
-    ends, profiled, higher = interval_ends(fit, sides, doubted, jobs)
+    like = fit.likelihood
+    intervals, profiled, higher = interval_ends(
+        fit, curvature, jobs, profile_all=method == "profile"
+    )
     if higher is not None:
         better = replace(fit, starts=(*fit.starts, climb(like, fit.space, higher)))
         if better.converged and better.loglik > fit.loglik + AGREEMENT / 2:
             curvature = curvature_at(like, fit.space, better.x, fit.bootstraps)
             return _from_curvature(replace(better, curvature=curvature), curvature, method, jobs)
         warnings.warn("a profile rose above the fit's maximum; run more starts", stacklevel=3)
-    intervals, methods = {}, {}
     wald = "fisher" if curvature.source == "sites" else "godambe"
-    for name, low, high in zip(curvature.names, sides[::2], sides[1::2], strict=True):
-        intervals[name] = ends[low], ends[high]
-        methods[name] = "profile" if profiled & {low, high} else wald
+    methods = {name: "profile" if name in profiled else wald for name in intervals}
     errors = curvature.standard_errors()
     return replace(fit, standard_errors=errors, intervals=intervals, interval_methods=methods)
 

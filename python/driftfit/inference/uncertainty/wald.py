@@ -11,14 +11,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from driftfit.arrays import Floats
 from driftfit.errors import LimitError, ModelError
 from driftfit.inference.maximum.curvature import Curvature
 from driftfit.inference.results.fit_result import FitResult
 
 _LOOSE = 1.0  # a standard error of one large change: the likelihood is far from quadratic
-_MOST_MISS = 0.12  # of an end's distance, which moves a tail's 2.5% by about 1.5 points
+# How far an end may fall short or overshoot, as shares of its distance. Each moves a tail's 2.5% by
+# under 2 points.
+_MOST_SHORT, _MOST_OVER = 0.1, 0.25
 _MOST_GAIN = 2.0  # as a share of the drop
 _DAMPING = 0.25  # added to the information, so that no step runs far along a flat direction
+_STEEPEST = 10.0
 
 
 class Side(NamedTuple):
@@ -59,6 +63,15 @@ class WaldCheck:
         damped = curvature.information + _DAMPING * np.eye(len(self._inner))
         self._covariance[inner] = np.linalg.inv(damped[inner])
 
+    def ridge(self, column: int) -> Floats:
+        """How the coordinates of the search move with one of them, near the maximum."""
+        space, own = self._fit.space, self._covariance[column, column]
+        if not own:
+            return np.eye(len(self._inner))[column]
+        slope = space.slope(space.to_u(self._fit.x))
+        moves = self._covariance[:, column] * self._curvature.scales / slope
+        return np.asarray(np.clip(moves / moves[column], -_STEEPEST, _STEEPEST))
+
     def holds(self, side: Side) -> bool:
         fit, space, i = self._fit, self._fit.space, side.column
         if not self._inner[i] or self._errors[i] > _LOOSE:
@@ -85,7 +98,7 @@ class WaldCheck:
         gain = (gradient @ step - step[i] ** 2 / covariance[i, i]) / 2
         miss = math.sqrt(max(fit.loglik - there.loglik - gain, 0) / side.drop) - 1
         on_bound = abs(moved) < side.distance * (1 - 1e-9)  # then the fall may well be less
-        close = miss < _MOST_MISS and (on_bound or miss > -_MOST_MISS)
+        close = miss < _MOST_OVER and (on_bound or miss > -_MOST_SHORT)
         return bool(close and gain < _MOST_GAIN * side.drop)
 
 

@@ -1,4 +1,5 @@
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -137,6 +138,7 @@ def test_the_ends_of_profile_intervals_lie_on_the_fully_refitted_profile():
         profile = driftfit.surface(fit, name, grids=[ends], profile=True)
         assert ends
         assert fit.loglik - profile.loglik == pytest.approx(3.8415 / 2, abs=0.05)
+        assert fit.intervals[name][1] == math.inf  # on the ridge that the split's profile finds
 
 
 def test_a_ridge_that_leaves_the_search_gives_open_intervals(noiseless):
@@ -146,3 +148,37 @@ def test_a_ridge_that_leaves_the_search_gives_open_intervals(noiseless):
     fit = driftfit.fit(model, noiseless(model, {"A": 4, "B": 4}, 1e-3), starts=1)
     assert [high for _, high in fit.intervals.values()] == [math.inf] * 3
     assert all(low > 100 for low, _ in fit.intervals.values())
+
+
+def three_epochs(seed):
+    epochs = [(10_000, 6000), (3000, 1500), (20_000, 0)]
+    deme = {"name": "A", "epochs": [{"start_size": n, "end_time": t} for n, t in epochs]}
+    graph = {"time_units": "generations", "demes": [deme]}
+    counts = np.random.default_rng(seed).poisson(driftfit.expected_sfs(graph, {"A": 20}) / 5)
+    return driftfit.fit(graph, driftfit.Spectrum.from_numpy(counts, ["A"]), 1e-8, 2e7)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_start_within_the_threshold_lies_outside_an_interval(seed):
+    fit = three_epochs(seed)
+    for start in (start for start in fit.starts if start.loglik > fit.loglik - 1.92):
+        for value, (low, high) in zip(start.x, fit.intervals.values(), strict=True):
+            assert low <= value <= high
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_refit_just_past_an_end_is_within_the_threshold(seed):
+    fit = three_epochs(seed)
+    for name, ends in fit.intervals.items():
+        for end in (end for end in ends if 0 < end < np.inf):
+            past = fit.params[name] * (end / fit.params[name]) ** 1.3
+            line = driftfit.surface(fit, name, grids=[[past]], profile=True)
+            assert not line.loglik[0] > fit.loglik - 1.92, name
+
+
+def test_a_second_ridge_widens_an_interval_and_open_ones_are_shown_as_bounds(test_data):
+    data = driftfit.read_sfs(test_data / "search" / "size_history" / "stairway_example.fs")
+    fit = driftfit.fit("isolation+size-change+ancestral-change", data, 1.2e-8, 1e7)
+    assert fit.intervals["N_P_1"][0] < 25_000 < fit.intervals["N_P_1"][1]
+    assert re.search(r"N_P_0 +unknown +0 to inf", str(fit))
+    assert re.search(r"T_P_2 +< (\d+) +0 to \1 ", str(fit))

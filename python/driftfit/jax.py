@@ -115,7 +115,8 @@ def _arguments(
 
 def _sfs_loglik(like: Likelihood, raises: bool, names: Names) -> _OfArrays:
     arguments = _arguments(like.initial, names, like.options.threads, raises)
-    return _scalar(*_ffi.sfs_loglik(arguments, like.native))
+    core, offset = _scalar(*_ffi.sfs_loglik(arguments, like.native.core)), like.native.offset
+    return lambda given: core(given) + offset
 
 
 def _series_loglik(like: selection.Likelihood, raises: bool, names: Names) -> _OfArrays:

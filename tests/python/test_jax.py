@@ -182,3 +182,9 @@ def test_rare_cells_survive_xlas_flushing_of_subnormals():
     np.testing.assert_array_equal(
         jax.jit(function)({}), driftfit.expected_sfs(case.model, *arguments)
     )
+
+
+def test_missing_calls_give_the_same_loglik_as_the_direct_one():
+    data = driftfit.Spectrum(["A"], [3], [1, 1, 2], [30, 45, 15], called=[[2], [3], [3]])
+    like = driftfit.Likelihood(driftfit.ready_made("isolation", data), data)
+    assert driftfit.jax.loglik(like)({}) == like.value() < 0

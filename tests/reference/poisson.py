@@ -34,14 +34,16 @@ def loglik_with_missing_calls(patterns, *, mutations=None, **observation):
     """`patterns` holds a pair (expected, counts) for each pattern of sample sizes.
 
     A site adds ln(m / T), where T is the total of its pattern. The number of sites S is Poisson,
-    with mean `mutations` x S / sum(S_pattern / T), or S. The rest is the constant that makes a
-    single pattern give `loglik`.
+    with mean `mutations` x S / sum(S_pattern / T), or S. Each pattern expects its observed share
+    of those, and the counts are Poisson.
     """
     value = sites = exposure = 0.0
+    snps = sum(c[as_observed(e, **observation) != 0].sum() for e, c in patterns)
     for expected, counts in patterns:
         seen = as_observed(expected, **observation)
         seen, counts = seen[seen != 0], counts[seen != 0]
-        value += np.sum(xlogy(counts, seen / seen.sum()) - gammaln(counts + 1))
+        shares = seen / seen.sum() * counts.sum() / snps
+        value += np.sum(xlogy(counts, shares) - gammaln(counts + 1))
         sites += counts.sum()
         exposure += counts.sum() / seen.sum()
     mean = sites if mutations is None else mutations * sites / exposure

@@ -8,12 +8,16 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from driftfit import _sfs
-from driftfit.arrays import Floats
+from driftfit.arrays import Floats, Integers
+from driftfit.data.cells import Cells, distinct_rows
 from driftfit.data.filtering import for_likelihood
 from driftfit.data.genotyping import MOST_INBREEDING
 from driftfit.data.spectrum import Observations, Spectrum
 from driftfit.errors import InputError
+from driftfit.inference.normalisation import Normalised, pattern_term
 from driftfit.model.demography import Quantity
 from driftfit.model.engine import EngineOptions, native_model, native_quantity
 from driftfit.model.model import Model, Values, to_vector
@@ -39,6 +43,8 @@ class Likelihood:
     By default it is what the data's genotypes show, or else what the model's selfing gives.
     `ascertained_in` names the populations in which the SNPs were found, if only some.
     """
+
+    normalised = True  # False in a fit of 0.1.0, whose values lack `pattern_term`
 
     def __init__(
         self,
@@ -74,6 +80,7 @@ class Likelihood:
         self._set_model(model)
         self._relative: _sfs.Likelihood | None = None  # whose prepared cells it shares
         self.observations = data.observations()
+        self.patterns = _patterns(self.observations.cells)
         if not self.observations.counts.any():
             raise InputError("the spectrum has no SNPs outside its mask")
         _ = self.native  # so that what the engine refuses is refused here
@@ -83,6 +90,13 @@ class Likelihood:
         if self.mutation_rate is None or self.sequence_length is None:
             return None
         return self.mutation_rate * self.sequence_length
+
+    @property
+    def pattern_term(self) -> float:
+        """The part of the log-likelihood that only says which calls are missing."""
+        if self.observations.cells.sizes.ndim == 1:
+            return 0.0
+        return pattern_term(self.patterns, self.observations.counts)
 
     def value(self, values: Values | None = None) -> float:
         """The log-likelihood. A parameter that is left out keeps its initial value."""
@@ -117,11 +131,15 @@ class Likelihood:
         counts: Floats | None = None,
         threads: int | None = None,
         tolerance: float | None = None,
+        normalised: bool | None = None,
     ) -> "Likelihood":
         """A copy with changes. But for new `observations`, it shares the cell index and plans."""
         other = copy.copy(self)
-        other._relative = None if observations else self.native
-        other.observations = observations or self.observations
+        other._relative = None if observations else self.native.core
+        if observations:
+            other.observations, other.patterns = observations, _patterns(observations.cells)
+        if normalised is not None:
+            other.normalised = normalised
         if model is not None:
             other._set_model(model)
         if counts is not None:
@@ -136,14 +154,18 @@ class Likelihood:
         """All that determines this function, for `jobs.fingerprint`."""
         model = repr((self.model.document, self.parameters, self.model.constraints, self.samples))
         settings = self.observation_model, self.data.genotyping, self.mutations_per_generation
-        return [model, self.observations, settings, self.options.tolerance, self.options.memory]
+        engine = self.options.tolerance, self.options.memory, self.native.offset
+        return [model, self.observations, settings, *engine]
 
     def __getstate__(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if k != "native"} | {"_relative": None}
 
     @cached_property
-    def native(self) -> _sfs.Likelihood:
+    def native(self) -> Normalised:
         """The engine's object, which takes a vector in the order of `names`."""
+        return Normalised(self._core(), self.pattern_term if self.normalised else 0.0)
+
+    def _core(self) -> _sfs.Likelihood:
         model = native_model(self.model, self.samples, len(self.parameters), self.inbreeding)
         options, wrong = self.options.native(), self.misidentification
         if self._relative is not None:
@@ -186,6 +208,13 @@ class Likelihood:
                 )
         if self.sequence_length is not None and not 0 < self.sequence_length < math.inf:
             raise InputError(f"the sequence length must be positive, not {self.sequence_length}")
+
+
+def _patterns(cells: Cells) -> Integers:
+    """The number of each cell's pattern of calls."""
+    if cells.sizes.ndim == 1:
+        return np.zeros(len(cells.derived), dtype=np.int64)
+    return distinct_rows(list(cells.sizes.T))[1]
 
 
 def _warned(result: _sfs.Evaluation) -> _sfs.Evaluation:

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.stats import poisson
 
 from driftfit import Likelihood, Model, Spectrum, examples, read_sfs, ready_made
 from driftfit.errors import InputError
@@ -96,3 +97,15 @@ def test_a_variant_that_shares_prepared_cells_equals_one_built_afresh():
     assert value == pytest.approx(wanted, abs=1e-6)
     assert gradient == pytest.approx(wanted_gradient, rel=1e-6)
     assert pickle.loads(pickle.dumps(shared)).value() == value
+
+
+def test_missing_calls_give_the_log_probability_of_poisson_counts():
+    """Two chromosomes are called at 30 SNPs and three at 60, which a constant size splits 2 : 1."""
+    model = Model(
+        {"time_units": "generations", "demes": [{"name": "A", "epochs": [{"start_size": 1}]}]}
+    )
+    data = Spectrum(["A"], [3], [1, 1, 2], [30, 45, 15], called=[[2], [3], [3]])
+    like = Likelihood(model, data)
+    assert like.value() == pytest.approx(poisson.logpmf([30, 45, 15], [30, 40, 20]).sum())
+    other = like.variant(counts=np.array([0.0, 7, 2]))
+    assert other.value_and_grad()[0] == pytest.approx(poisson.logpmf([7, 2], [6, 3]).sum())

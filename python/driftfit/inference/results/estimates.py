@@ -49,6 +49,11 @@ class Estimates:
         return self.best.loglik
 
     @property
+    def normalised_loglik(self) -> float:
+        """`loglik`, but on today's scale for a fit that 0.1.0 saved with missing calls."""
+        return self.loglik + (0 if self.likelihood.normalised else self.likelihood.pattern_term)
+
+    @property
     def converged(self) -> bool:
         return self.best.converged
 

@@ -36,6 +36,7 @@ def write_fit(fit: Estimates, path: PathLike) -> None:
         "version": VERSION,
         "model": fit.model.to_dict(),
         "likelihood": {k: v for k, v in settings.items() if k not in _NOT_SAVED},
+        "normalised": like.normalised,
         "starts": [asdict(start) for start in fit.starts],
         "curvature": asdict(fit.curvature) if fit.curvature else None,
         "intervals": fit.intervals,
@@ -85,8 +86,9 @@ def _restored(index: dict[str, Any], spectra: list[Spectrum]) -> Estimates:
         curvature |= {"names": tuple(curvature["names"]), "scales": np.array(curvature["scales"])}
         for name in ("information", "variability"):
             curvature[name] = np.reshape(curvature[name], (count, count))
+    like = Likelihood(Model.from_dict(index["model"]), spectra[0], **index["likelihood"])
     return Estimates(
-        Likelihood(Model.from_dict(index["model"]), spectra[0], **index["likelihood"]),
+        like if index.get("normalised") else like.variant(normalised=False),
         tuple(Climb(**(start | {"x": np.array(start["x"])})) for start in index["starts"]),
         bootstraps=tuple(spectra[1:]),
         curvature=Curvature(**curvature) if curvature else None,

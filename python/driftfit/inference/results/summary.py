@@ -73,6 +73,11 @@ def verdict(fit: Estimates) -> list[str]:
         lines.append(f"{len(failed)} of the starts failed; the first because {failed[0].message}.")
     if fit.best.doubt:
         lines.append(f"Inexact: {fit.best.doubt}.")
+    if fit.normalised_loglik != fit.loglik:
+        lines.append(
+            "Saved by an earlier release: a new fit, and compare, give this log-likelihood as "
+            f"{fit.normalised_loglik:.4f}."
+        )
     if fit.on_bound:
         lines.append(f"On a bound: {', '.join(fit.on_bound)}.")
     if alone := [group[0] for group in fit.flat if len(group) == 1]:

@@ -10,10 +10,11 @@ import numpy as np
 from driftfit.arrays import Floats
 from driftfit.errors import InputError
 from driftfit.inference.checks.nesting import Nesting, nesting
+from driftfit.inference.checks.penalty import penalty
+from driftfit.inference.checks.sameness import difference
 from driftfit.inference.maximum.curvature import Curvature
 from driftfit.inference.results.estimates import AGREEMENT
 from driftfit.inference.results.fit_result import FitResult
-from driftfit.jobs import fingerprint
 from driftfit.wording import aligned
 
 _DRAWS = 4000  # for the weights of a mixture of chi-squared laws
@@ -91,20 +92,21 @@ class Comparison:
 
 def compare(fits: Mapping[str, FitResult]) -> Comparison:
     """Rank named fits of one data set, and test each pair in which one model contains the other."""
-    if not isinstance(fits, Mapping) or len(fits) < 2:
+    named = isinstance(fits, Mapping) and all(isinstance(f, FitResult) for f in fits.values())
+    if not named or len(fits) < 2:
         raise InputError("compare needs two or more fits, by name")
     first, *others = fits
     for name in others:
-        for what, own in _conditions(fits[name]).items():
-            if own != _conditions(fits[first])[what]:
-                raise InputError(f"{first} and {name} cannot be compared: they differ in {what}")
+        if what := _difference(fits[first], fits[name]):
+            raise InputError(f"{first} and {name} cannot be compared: they differ in {what}")
     models = []
+    has_rate = {name: fit.likelihood.mutation_rate is not None for name, fit in fits.items()}
     for name, fit in fits.items():
-        penalty = _curvature(fit).effective_parameters
-        claic = 2 * (penalty - fit.loglik)
-        models.append(
-            Ranking(name, fit.loglik, len(fit.space.names), penalty, claic, fit.converged)
-        )
+        theta = any(has_rate.values()) and not has_rate[name]  # it cancels if all models fit it
+        count, effective = penalty(fit, _curvature(fit), theta=theta)
+        loglik = fit.normalised_loglik
+        claic = 2 * (effective - loglik)
+        models.append(Ranking(name, loglik, count, effective, claic, fit.converged))
     tests = [
         _ratio_test(null, alternative, fits, relation)
         for null, alternative in permutations(fits, 2)
@@ -124,20 +126,17 @@ def _curvature(fit: FitResult) -> Curvature:
     return fit.curvature
 
 
-def _conditions(fit: FitResult) -> dict[str, Any]:
-    like, curvature = fit.likelihood, _curvature(fit)
-    return {
-        "their data": fingerprint([like.data.populations, like.data.folded, like.observations]),
-        "their ascertainment": like.data.genotyping.ascertained_in,
-        "whether a mutation rate is given": like.mutation_rate is None,
-        "their blocks or bootstraps": (curvature.source, curvature.replicates),
-    }
+def _difference(first: FitResult, second: FitResult) -> str:
+    linkage = {(c.source, c.replicates) for c in map(_curvature, (first, second))}
+    return difference(first.likelihood, second.likelihood) or (
+        "their blocks or bootstraps" if len(linkage) > 1 else ""
+    )
 
 
 def _ratio_test(
     null: str, alternative: str, fits: Mapping[str, FitResult], relation: Nesting
 ) -> RatioTest:
-    gain = fits[alternative].loglik - fits[null].loglik
+    gain = fits[alternative].normalised_loglik - fits[null].normalised_loglik
     rows, one_sided = relation.restrictions, relation.one_sided
     problem = ""
     if relation.vanishing:

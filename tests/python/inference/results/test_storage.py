@@ -30,13 +30,31 @@ def test_a_fit_saved_in_version_1_opens_with_its_numbers():
     assert driftfit.with_intervals(fit).standard_errors == pytest.approx(fit.standard_errors)
 
 
+def test_a_version_1_fit_with_missing_calls_compares_with_a_new_one(tmp_path):
+    path = Path(__file__).parents[2] / "data" / "filtered_version_1.fit"
+    with zipfile.ZipFile(path) as archive:
+        stored = [start["loglik"] for start in json.loads(archive.read("fit.json"))["starts"]]
+    driftfit.load_fit(path).save(tmp_path / "again.fit")
+    for old in map(driftfit.load_fit, (path, tmp_path / "again.fit")):
+        assert [start.loglik for start in old.starts] == stored
+        assert old.likelihood.value(old.params) == pytest.approx(old.loglik)
+    new = driftfit.fit(old.model, old.likelihood.data, 1.25e-8, 1e6, starts=1, intervals="none")
+    assert new.loglik < min(0, old.loglik - 100)
+    for model in driftfit.compare({"old": old, "new": new}).models:
+        assert model.loglik == pytest.approx(new.loglik, abs=0.01)
+    assert "earlier release" in str(old)
+    assert "earlier release" not in str(new)
+    new.save(tmp_path / "new.fit")
+    assert driftfit.load_fit(tmp_path / "new.fit").likelihood.value(new.params) == new.loglik
+
+
 def test_saving_again_writes_the_same_index(tmp_path):
     old = Path(__file__).with_name("version_1.fit")
     driftfit.load_fit(old).save(tmp_path / "new.fit")
     with zipfile.ZipFile(old) as first, zipfile.ZipFile(tmp_path / "new.fit") as second:
         before, after = (json.loads(file.read("fit.json")) for file in (first, second))
     before["version"], before["likelihood"]["inbreeding"] = 2, {}
-    assert before == after
+    assert before | {"normalised": False} == after
 
 
 def test_bootstraps_are_saved_too(split_fit, tmp_path):

@@ -37,7 +37,7 @@ def write_report(fit: FitResult, path: PathLike) -> None:
     """The model, estimates, convergence and residuals of a fit, and what made it."""
     goodness = goodness_of_fit(fit)
     graph, data = fit.graph, fit.likelihood.data
-    style = "verdict" if fit.converged else "verdict failed"
+    style = "verdict" if fit.converged and not fit.adequacy.departures else "verdict failed"
     body = [
         "<h1>Demographic fit</h1>",
         _paragraphs([graph.description] if graph.description else []),

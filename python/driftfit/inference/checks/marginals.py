@@ -8,11 +8,10 @@ import numpy as np
 from driftfit.arrays import Floats, Integers
 from driftfit.data.cells import Cells
 from driftfit.data.spectrum import Spectrum
-from driftfit.inference.prediction import Prediction
+from driftfit.inference.prediction import Prediction, usual_size
 from driftfit.inference.results.fit_result import FitResult
 
 _MOST_IN_A_PAIR = 64  # chromosomes on an axis; more would leave most cells empty
-_SITES_DROPPED = 0.1  # at most, by each axis's projection when calls are missing
 
 
 @dataclass(frozen=True)
@@ -39,14 +38,13 @@ def marginal(
     """The model's side is computed on these axes alone, less what its hidden cells add to it."""
     data = fit.likelihood.data
     (cells, counts, _), (masked, masked_counts) = fit.likelihood.observations, hidden_cells
-    sizes = np.array([_usual_size(cells.called[:, axis], counts) for axis in axes])
+    sizes = np.array([usual_size(cells.called[:, axis], counts) for axis in axes])
     if len(axes) > 1:
         sizes = np.minimum(sizes, _MOST_IN_A_PAIR)
     grid = Cells.grid(sizes.tolist())
     shown = fit.observation_model.can_show(grid)
-    rate = prediction.sites_per_length[np.all(prediction.called[:, axes] >= sizes, axis=1)].sum()
     unmasked = np.zeros(len(shown))
-    unmasked[shown] = rate * prediction.branch_lengths(grid.take(shown), axes)
+    unmasked[shown] = prediction.projected(grid.take(shown), axes)
     gained, lost = (
         _projected(masked.on_axes(axes), sign * masked_counts, sizes, data.folded)
         for sign in (-1, 1)
@@ -60,11 +58,6 @@ def marginal(
         np.where(shown, unmasked - hidden, np.nan).reshape(sizes + 1),
         data.folded,
     )
-
-
-def _usual_size(called: Integers, counts: Floats) -> int:
-    sites = np.cumsum(np.bincount(called, counts * (called > 0)))
-    return max(int(np.searchsorted(sites, _SITES_DROPPED * sites[-1])), 1)
 
 
 def _projected(cells: Cells, counts: Floats, sizes: Integers, folded: bool) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 
 from driftfit.arrays import Floats
 from driftfit.data.spectrum import Spectrum
+from driftfit.inference.adequacy.verdict import Adequacy, adequacy_of
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.curvature import Curvature
 from driftfit.inference.maximum.objective import Climb
@@ -113,6 +114,13 @@ class Estimates:
         """The groups of parameters that the data cannot tell apart."""
         return self.curvature.flat_directions() if self.curvature else []
 
+    @cached_property
+    def adequacy(self) -> Adequacy:
+        """Whether the model fits the data at all, and how it fails."""
+        if not self.converged:
+            return Adequacy(None, note="the fit is at no maximum")
+        return adequacy_of(self, self.bootstraps)
+
     def to_dict(self) -> dict[str, Any]:
         """The result as plain JSON values, with None for an infinite number."""
         return {
@@ -130,6 +138,7 @@ class Estimates:
             "held": self.held,
             "on_bound": self.on_bound,
             "flat": self.flat,
+            "adequacy": self.adequacy.to_dict(),
             "doubt": self.best.doubt or None,
             "agreeing_starts": self.agreeing_starts,
             "starts": [

@@ -66,6 +66,8 @@ def verdict(fit: Estimates) -> list[str]:
     lines = ["Converged." if fit.converged else f"NOT CONVERGED: {fit.best.message}."]
     if total > 1:
         lines[0] += f" {agreeing} of {total} starts ended within {AGREEMENT:g} of the best."
+    if fit.converged:
+        lines += str(fit.adequacy).splitlines()
     if total > 1 and agreeing == 1:
         lines.append("No second start confirms this maximum; run more starts.")
     failed = [start for start in fit.starts if math.isinf(start.loglik)]

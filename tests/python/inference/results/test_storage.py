@@ -24,6 +24,7 @@ def test_a_fit_saved_in_version_1_opens_with_its_numbers():
     fit = driftfit.load_fit(Path(__file__).with_name("version_1.fit"))
     printed = Path(__file__).with_name("version_1.txt").read_text().splitlines()
     printed.insert(1, "Sequence length: 10,000,000 (--sequence-length).")
+    printed.insert(12, str(fit.adequacy))
     assert str(fit).splitlines() == printed
     assert fit.likelihood.value(fit.params) == pytest.approx(fit.loglik, abs=1e-6)
     assert fit.graph["North"].epochs[0].start_size == fit.params["N_North"]

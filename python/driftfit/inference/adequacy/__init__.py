@@ -1,0 +1,1 @@
+"""The verdict on whether a model fits its data at all."""

@@ -41,6 +41,7 @@ def test_the_demo_fits_migration(run):
     printed = run("demo")
     assert "share of South from North" in printed
     assert "Converged. 8 of 8" in printed
+    assert "misfit" in printed.lower()
 
 
 def test_fit_prints_json_and_writes_its_files(run, example_fit):

@@ -15,6 +15,7 @@ from driftfit.extras import require
 from driftfit.files import PathLike, atomic_output, write_rows
 from driftfit.model.document import GraphLike
 from driftfit.model.model import Model
+from driftfit.model.msprime_demography import msprime_demography
 from driftfit.model.samples import SampleSizes, parse_samples, time_units_of
 
 if TYPE_CHECKING:
@@ -57,7 +58,6 @@ class Simulation:
         """One for each chromosome. Sample nodes are in the order of `samples`."""
         msprime = require("msprime", "simulate")
         graph, unit = self.model.graph(), self.model.demography.generation_time
-        demography = msprime.Demography.from_demes(graph)
         sample_sets = [
             msprime.SampleSet(
                 count,
@@ -69,6 +69,7 @@ class Simulation:
             for ploidy, count in ((2, sample.size // 2), (1, sample.size % 2))
             if count
         ]
+        demography = msprime_demography(graph, {each.time for each in sample_sets})
         rng = np.random.default_rng(self.seed)
         recorded = len(self.lengths) == 1  # a record takes longer than a short chromosome
         for length in self.lengths:

@@ -42,3 +42,47 @@ def test_crowded_mutations_get_distinct_positions(tmp_path):
 def test_bad_settings_are_refused(change):
     with pytest.raises(driftfit.errors.InputError):
         Simulation(examples.TRUTH, SAMPLES, **GENOME | change)
+
+
+def pulse(sources, dest, *shares):
+    return {"sources": list(sources), "dest": dest, "time": 100, "proportions": list(shares)}
+
+
+def sized(*epochs):
+    return {"start_time": 3000, "epochs": list(epochs)}
+
+
+LINEAR = {"start_size": 10, "end_size": 3000, "size_function": "linear"}
+ADMIXED = {"ancestors": ["A", "B"], "proportions": [0.2, 0.8]}
+
+
+@pytest.mark.parametrize(
+    ("deme", "pulses", "samples"),
+    [
+        ({}, [pulse("A", "C", 0.6)], "A C"),
+        ({}, [pulse("A", "B", 0.6)], "A C"),
+        ({}, [pulse("A", "B", 0.6)], "A B@100"),
+        ({}, [pulse("A", "B", 0.9), pulse("B", "C", 0.5)], "A C"),
+        (ADMIXED, [pulse("AB", "C", 0.5, 0.5)], "A C"),
+        (sized(LINEAR), [], "C C@1"),
+        (sized(LINEAR | {"start_size": 5000, "end_size": 200, "end_time": 50}), [], "C C@60"),
+        (sized({"end_time": 300}, {"start_size": 200, "end_size": 1000}), [], "C C@1"),
+    ],
+)
+def test_tied_events_and_size_curves_are_simulated_as_expected(deme, pulses, samples):
+    model = {
+        "time_units": "generations",
+        "defaults": {"epoch": {"start_size": 1000}},
+        "demes": [
+            {"name": "R", "epochs": [{"end_time": 4000}]},
+            *({"name": name, "ancestors": ["R"]} for name in "AB"),
+            {"name": "C", "ancestors": ["B"], "start_time": 100} | deme,
+        ],
+        "pulses": pulses,
+    }
+    samples = dict.fromkeys(samples.split(), 1)
+    settings = {"mutation_rate": 1e-12, "sequence_length": 600, "chromosomes": 600, "seed": 1}
+    genome = Simulation(model, samples, **settings).tree_sequences()
+    lengths = [trees.first().total_branch_length for trees in genome]
+    expected = driftfit.expected_sfs(model, samples).sum()
+    assert abs(np.mean(lengths) - expected) < 3.5 * np.std(lengths) / np.sqrt(600)

@@ -22,6 +22,7 @@ from driftfit.data import foreign
 from driftfit.data.spectrum import TIME_UNITS
 from driftfit.errors import InputError, ModelError
 from driftfit.files import PathLike
+from driftfit.model.yaml_limits import MAX_DEPTH, check_limits
 
 Document = dict[str, Any]
 Place = tuple[str | int, ...]  # the keys that lead to one number of a Document
@@ -29,9 +30,13 @@ GraphLike = demes.Graph | PathLike | Mapping[str, Any]
 
 
 def read_yaml(path: PathLike) -> Document:
+    text = Path(path).read_bytes()
     try:
-        content = ruamel.yaml.YAML(typ="safe").load(Path(path).read_bytes())
-    except ruamel.yaml.error.YAMLError as error:
+        check_limits(ruamel.yaml.YAML(typ="safe").parse(text), str(path))
+        content = ruamel.yaml.YAML(typ="safe").load(text)
+    except InputError:
+        raise
+    except (ruamel.yaml.error.YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
         foreign.refuse(path)
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}" if mark else ""
@@ -115,12 +120,14 @@ def _label(source: GraphLike) -> str:
     return str(source) if isinstance(source, str | os.PathLike) else "the model"
 
 
-def _copy_tree(node: Any, key: Any = None) -> Any:
+def _copy_tree(node: Any, key: Any = None, depth: int = 0) -> Any:
     """Copy so that YAML aliases stop sharing their target, and read JSON's spelling of infinity."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"the model holds itself, or is nested more than {MAX_DEPTH} levels deep")
     if isinstance(node, Mapping):
-        return {key: _copy_tree(value, key) for key, value in node.items()}
+        return {key: _copy_tree(value, key, depth + 1) for key, value in node.items()}
     if isinstance(node, list | tuple):
-        return [_copy_tree(item) for item in node]
+        return [_copy_tree(item, None, depth + 1) for item in node]
     if isinstance(node, np.generic):
         return node.item()
     return math.inf if key == "start_time" and node == "Infinity" else node

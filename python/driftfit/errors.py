@@ -19,3 +19,7 @@ class LimitError(DriftfitError, RuntimeError):
 
 class DeviceError(DriftfitError, RuntimeError):
     """A GPU that is missing, full or faulty."""
+
+
+class ClusterError(DriftfitError, RuntimeError):
+    """A scheduler that was lost, or a piece of work that its workers did not survive."""

@@ -24,7 +24,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftfit import __version__
-from driftfit.errors import InputError
+from driftfit.errors import ClusterError, InputError
 from driftfit.extras import require
 from driftfit.files import PathLike, atomic_output
 
@@ -137,7 +137,7 @@ def dask_executor(address: str | None) -> Iterator[Executor | None]:
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
     with client:
-        yield _DaskExecutor(client)
+        yield _DaskExecutor(client, address)
 
 
 def fingerprint(parts: Sequence[Any]) -> str:
@@ -168,23 +168,49 @@ def _local_threads(count: int) -> Iterator[Executor]:
 class _DaskExecutor(Executor):
     """Dask's own adapter fails on a result whose worker dies while it is being fetched."""
 
-    def __init__(self, client: Any) -> None:
-        self._client = client
+    def __init__(self, client: Any, address: str) -> None:
+        self._client, self._address = client, address
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **options: Any) -> Future[Any]:
-        remote = self._client.submit(function, *args, pure=False, **options)
+        with self._explaining():
+            remote = self._client.submit(function, *args, pure=False, **options)
         local: Future[Any] = Future()
 
         def relay(_: Any) -> None:
             if local.set_running_or_notify_cancel():
                 try:
-                    local.set_result(remote.result())
+                    with self._explaining():
+                        result = remote.result()
+                    local.set_result(result)
                 except BaseException as error:  # a cancellation too, or `local` would never end
                     local.set_exception(error)
 
         remote.add_done_callback(relay)
         local.add_done_callback(lambda _: remote.release())
         return local
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        """Tell the cluster's failures from those of a piece."""
+        from distributed import KilledWorker
+        from distributed.comm.core import CommClosedError
+
+        advice = "with --checkpoint, the same command resumes from the finished pieces"
+        try:
+            yield
+        except KilledWorker:
+            raise ClusterError(
+                f"the workers of {self._address} died each time that they ran one piece, perhaps "
+                f"for lack of memory; {advice}"
+            ) from None
+        except Exception as error:
+            if self._client.status == "running" and not isinstance(
+                error, CancelledError | CommClosedError
+            ):
+                raise
+            raise ClusterError(
+                f"the Dask scheduler at {self._address} was lost, or cancelled the work; {advice}"
+            ) from None
 
 
 class _Record:

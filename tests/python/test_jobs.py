@@ -1,9 +1,12 @@
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
+from driftfit import examples
 from driftfit.jobs import Jobs, fingerprint, stop_if_cancelled
 
 
@@ -65,3 +68,27 @@ def test_a_failure_stops_the_pieces_that_are_running():
     with pytest.raises(ZeroDivisionError):
         run(Jobs(threads=2), piece)
     assert not finished
+
+
+def test_a_lost_scheduler_is_an_error_of_our_own():
+    pytest.importorskip("distributed")
+    script = (
+        "import distributed, time\n"
+        "cluster = distributed.LocalCluster(n_workers=0, host='127.0.0.1', protocol='tcp', "
+        "processes=False, dashboard_address=None)\n"
+        "print(cluster.scheduler_address, flush=True)\n"
+        "while not cluster.scheduler.tasks: time.sleep(0.05)\n"
+        "import os; os._exit(0)"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as scheduler:
+        try:
+            address = scheduler.stdout.readline().decode().strip()
+            command = ["-m", "driftfit", "fit", "isolation", examples.DATA, "--scheduler", address]
+            done = subprocess.run(
+                [sys.executable, *command], capture_output=True, text=True, timeout=90, check=False
+            )
+        finally:
+            scheduler.kill()
+    assert done.returncode == 2
+    assert f"scheduler at {address} was lost" in done.stderr
+    assert "Traceback" not in done.stderr

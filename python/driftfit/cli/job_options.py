@@ -1,6 +1,7 @@
 """The options of every command that runs many independent pieces."""
 
 import argparse
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -23,5 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def connect(args: argparse.Namespace) -> Iterator["Jobs"]:
     from driftfit.jobs import Jobs, dask_executor
 
-    with dask_executor(args.scheduler) as executor:
-        yield Jobs(executor, args.checkpoint, not args.quiet, args.threads)
+    if args.scheduler is not None:  # Dask logs a traceback for each failure that we then explain
+        logging.disable(logging.ERROR)
+    try:
+        with dask_executor(args.scheduler) as executor:
+            yield Jobs(executor, args.checkpoint, not args.quiet, args.threads)
+    finally:
+        logging.disable(logging.NOTSET)

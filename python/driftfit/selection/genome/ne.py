@@ -15,7 +15,7 @@ from driftfit.optimize.constraints import Constraints
 from driftfit.optimize.objective import Derivatives
 from driftfit.selection.data.series import ABSENT, Series
 from driftfit.selection.model.scanner import ScanModel
-from driftfit.selection.model.sizes import SizeHistory
+from driftfit.selection.model.sizes import MOST_DRIFT, SizeHistory
 
 _Loci = tuple[SampleCounts, SampleCounts, Flags]  # sizes, derived copies, and which are early
 _EARLY_CHROMOSOMES = 20
@@ -75,9 +75,8 @@ class _LaterSamples:
     values are summed as changes from the last point of the climb.
     """
 
-    constraints = Constraints(np.log([_SMALLEST]), np.log([_LARGEST]))
-
-    def __init__(self, logliks: Callable[[float], Floats], start: Floats) -> None:
+    def __init__(self, logliks: Callable[[float], Floats], start: Floats, least: float) -> None:
+        self.constraints = Constraints(np.log([least]), np.log([_LARGEST]))
         self._logliks = cache(logliks)
         self._last = 0.0, self._logliks(start[0])
 
@@ -107,9 +106,10 @@ def _maximise(model: ScanModel, loci: _Loci, threads: int, guess: float) -> floa
         given = scanner.neutral_logliks(early_sizes, early_derived, threads)
         return scanner.neutral_logliks(sizes, derived, threads) - given
 
-    objective = _LaterSamples(logliks, start := np.log([guess]))
+    least = min(max(_SMALLEST, model.span / MOST_DRIFT), _LARGEST / 2)  # for half that drift
+    objective = _LaterSamples(logliks, start := np.log([max(guess, least)]), least)
     u = maximise(objective, start, negligible=lambda _, bend: bend[0, 0] * _SPACING**2 / 4).u
     slope, bend = objective.parabola(u)
     if abs(slope) >= bend * 2 * _SPACING:  # it is still rising, towards a limit
-        return _LARGEST if u[0] > math.log(1000) else _SMALLEST
+        return _LARGEST if u[0] > math.log(max(1000, 1.5 * least)) else least
     return float(f"{min(math.exp(u[0] + slope / bend), _LARGEST):.4g}")

@@ -116,8 +116,9 @@ class Likelihood:
     ) -> "_selection.Parameters":
         if (Ne is None) == (self.sizes is None):
             raise ModelError("give either Ne or a size history")
-        if self.sizes is not None:
-            self.sizes.check(self.oldest if age is None else age, self.youngest)
+        sizes = self.sizes if Ne is None else SizeHistory.of(Ne)
+        assert sizes is not None
+        sizes.check(self.oldest if age is None else age, self.youngest)
         if set(selection) == {"s"}:
             s = per_period(selection["s"], len(self.s_names))
         elif set(selection) == set(self.s_names):

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from driftfit.errors import InputError, ModelError
+from driftfit.errors import InputError, LimitError, ModelError
 from driftfit.model.epoch import Epoch
 from driftfit.selection.data.series import Design
 from driftfit.wording import listed, suggestion
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from driftfit.model.document import GraphLike
 
 
+MOST_DRIFT = 2000  # in 2 N generations; the work grows with it
 _INFLOWS = {
     "migration": "gets migrants from",
     "pulse": "gets a pulse from",
@@ -60,7 +61,13 @@ class SizeHistory:
         return replace(self, epochs=tuple(epochs), inflows=tuple(inflows))
 
     def check(self, older: float, younger: float) -> None:
-        """Refuse a period in which the population has ended, or is not closed."""
+        """Refuse a period that is too long, or in which the population has ended or is open."""
+        if (drift := self.drift(older, younger)) > MOST_DRIFT:
+            raise LimitError(
+                f"from {older:g} to {younger:g} generations ago is {drift:,.0f} times 2 Ne "
+                f"generations, and the limit is {MOST_DRIFT:,}; drift fixes or loses an allele "
+                "within a few. Check the times, their unit, and Ne"
+            )
         if younger < self.epochs[-1].end_time:
             raise ModelError(
                 f"a sample is {younger:g} generations old, "

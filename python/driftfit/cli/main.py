@@ -4,7 +4,6 @@ import argparse
 import importlib
 import importlib.util
 import io
-import os
 import pkgutil
 import sys
 import warnings
@@ -13,6 +12,7 @@ from pathlib import Path
 
 import driftfit
 from driftfit.cli import commands
+from driftfit.cli.streams import lasting_streams
 from driftfit.errors import DriftfitError
 
 BAD_INPUT = 2
@@ -53,13 +53,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with lasting_streams(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
             return int(args.run(args))
     except DriftfitError as error:
         _say(f"error: {error}")
-    except BrokenPipeError:  # as after `| head`; the last flush must not fail again
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # as after `| head`
         return BROKEN_PIPE
     except OSError as error:
         _say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")

@@ -2,15 +2,12 @@
 
 import argparse
 import shlex
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import driftfit
 from driftfit.cli.parsing import chosen, number_or, pairs
 from driftfit.errors import InputError
-from driftfit.files import check_output
 
 if TYPE_CHECKING:
     from driftfit.jobs import Jobs
@@ -161,11 +158,3 @@ def with_command(fit: "driftfit.FitResult", args: argparse.Namespace) -> "driftf
 def sample_sizes(args: argparse.Namespace) -> dict[str, int]:
     rule = "--samples: give {name} a number of chromosomes, as in {name}=20"
     return {name: int(n) for name, n in pairs(",".join(args.samples), r"0*[1-9]\d*", rule).items()}
-
-
-def check_outputs(paths: Sequence[str | None], *, overwrite: bool) -> None:
-    given = [path for path in paths if path is not None]
-    for path in given:
-        check_output(path, overwrite=overwrite)
-    if len({Path(path).resolve() for path in given}) < len(given):
-        raise InputError(f"each output needs a file of its own: {', '.join(given)}")

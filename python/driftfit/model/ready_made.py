@@ -82,8 +82,8 @@ def open_model(
     if is_ready_made(source):
         model = ready_made(str(source), data, **options)
         return model if params is None else Model(model.document, params)
-    if isinstance(source, str) and not (Path(source).is_file() or {".", "/"} & set(source)):
-        raise InputError(f"no such file, and {not_among(source, SCENARIOS, 'ready-made model')}")
+    if isinstance(source, str):
+        check_source(source)
     model = Model(source, params)
     if options.get("generation_time") not in (None, model.document.get("generation_time")):
         raise InputError(
@@ -91,6 +91,16 @@ def open_model(
             "in a file, write time_units: years and generation_time"
         )
     return model
+
+
+def check_source(source: str) -> None:
+    """Refuse what is neither a ready-made model nor a file that can be read."""
+    path = Path(source)
+    if is_ready_made(source) or path.is_fifo():
+        return
+    if not (path.is_file() or {".", "/"} & set(source)):
+        raise InputError(f"no such file, and {not_among(source, SCENARIOS, 'ready-made model')}")
+    path.open("rb").close()
 
 
 def is_ready_made(source: GraphLike) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import driftfit
 from driftfit.cli import data_options, job_options, model_options
+from driftfit.cli.outputs import check_outputs
 from driftfit.errors import InputError
 
 
@@ -29,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from driftfit.inference.results.storage import is_saved_fit
+    from driftfit.model.ready_made import check_source
 
     params = args.params or ["-"] * len(args.models)
     if len(args.models) < 2 or len(params) != len(args.models):
@@ -37,6 +39,9 @@ def run(args: argparse.Namespace) -> int:
     if len(set(names)) < len(names):
         names = [f"{position}:{model}" for position, model in enumerate(args.models, 1)]
     sources = dict(zip(names, zip(args.models, params, strict=True), strict=True))
+    check_outputs(args)
+    for source in args.models:
+        check_source(source)
     unfitted = [model for model in args.models if not is_saved_fit(model)]
     if unfitted and args.data is None:
         raise InputError(f"{unfitted[0]}: not a saved fit; to fit a model first, give --data")

@@ -9,6 +9,7 @@ import sys
 
 import driftfit
 from driftfit.cli import model_options
+from driftfit.cli.outputs import check_outputs
 from driftfit.errors import InputError
 
 
@@ -38,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     from driftfit.model.samples import samples_of, time_units_of
     from driftfit.observation.model import ObservationModel
 
-    model_options.check_outputs([args.output], overwrite=args.force)
+    check_outputs(args, args.output)
     if args.output:
         output_suffix(args.output)
     scale = _mutations_per_generation(args)

@@ -8,6 +8,7 @@ import json
 
 import driftfit
 from driftfit.cli import data_options, job_options, model_options
+from driftfit.cli.outputs import check_outputs
 from driftfit.cli.parsing import chosen, number, pairs
 from driftfit.errors import InputError
 
@@ -53,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     from driftfit.inference.results.summary import data_lines, parameter_table
     from driftfit.model.ready_made import is_ready_made
 
-    model_options.check_outputs([args.output, args.save], overwrite=args.force)
+    check_outputs(args, args.output, args.save)
     fixed = pairs(",".join(args.fix))
     values = {
         name: number(text, "--fix: {!r} is not a number") for name, text in fixed.items() if text
@@ -78,8 +79,8 @@ def run(args: argparse.Namespace) -> int:
             **model_options.fit_options(args, data, jobs),
         )
     print(json.dumps(fit.to_dict(), indent=2) if args.json else fit)
-    if args.output:
-        fit.write_graph(args.output)
     if args.save:
         model_options.with_command(fit, args).save(args.save)
+    if args.output:
+        fit.write_graph(args.output)
     return 0 if fit.converged else model_options.NOT_CONVERGED

@@ -3,7 +3,7 @@
 import argparse
 
 import driftfit
-from driftfit.files import check_output
+from driftfit.cli.outputs import check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,6 +13,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    check_output(args.output, overwrite=args.force)
+    check_outputs(args, args.output)
     driftfit.write_report(driftfit.load_fit(args.fit), args.output)
     return 0

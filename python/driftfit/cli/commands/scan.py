@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftfit.cli import job_options, model_options, selection_options
+from driftfit.cli.outputs import check_outputs
 from driftfit.cli.parsing import chosen
 
 
@@ -32,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
 
     from driftfit import selection
 
-    model_options.check_outputs([args.output, args.plot], overwrite=args.force)
+    check_outputs(args, args.output, args.plot)
     if args.plot:
         from driftfit.plot import figures
         from driftfit.plot import selection as plots

@@ -6,7 +6,8 @@ Fitnesses are 1, 1 + h s and 1 + s. Each of --s, --h, --age and --ne takes a num
 import argparse
 import json
 
-from driftfit.cli import model_options, selection_options
+from driftfit.cli import selection_options
+from driftfit.cli.outputs import check_outputs
 from driftfit.cli.parsing import chosen, list_of, number, number_or
 
 
@@ -57,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from driftfit import selection
 
-    model_options.check_outputs([args.trajectory, args.plot], overwrite=args.force)
+    check_outputs(args, args.trajectory, args.plot)
     if args.plot:
         from driftfit.plot import figures
         from driftfit.plot import selection as plots

@@ -10,6 +10,7 @@ import warnings
 
 import driftfit
 from driftfit.cli import data_options
+from driftfit.cli.outputs import check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,11 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from driftfit.data import account
     from driftfit.data.writing import NATIVE_SUFFIX, output_suffix
-    from driftfit.files import check_output
 
     keeps_everything = args.output is None or output_suffix(args.output) == NATIVE_SUFFIX
-    if args.output is not None:
-        check_output(args.output, overwrite=args.force)
+    check_outputs(args, args.output)
     spectrum = data_options.load(args, args.data, mask=())
     if spectrum.ledger:
         print(spectrum.ledger)

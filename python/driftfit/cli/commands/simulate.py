@@ -10,6 +10,7 @@ import sys
 
 import driftfit
 from driftfit.cli import model_options
+from driftfit.cli.outputs import check_outputs
 from driftfit.cli.parsing import chosen
 from driftfit.errors import InputError
 from driftfit.files import atomic_output
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
 
     name = args.output.lower().removesuffix(".gz")
     popmap = args.output[: len(name) - len(".vcf")] + ".popmap" if name.endswith(".vcf") else None
-    model_options.check_outputs([args.output, popmap], overwrite=args.force)
+    check_outputs(args, args.output, popmap)
     is_trees = args.output.lower().endswith(".trees")
     if is_trees and args.chromosomes != 1:
         raise InputError("a tree sequence holds one chromosome")

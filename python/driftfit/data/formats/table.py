@@ -12,7 +12,7 @@ from driftfit.data.genotypes.treemix import refuse_other_columns
 from driftfit.data.spectrum import MAX_COUNT, Spectrum
 from driftfit.data.tables import open_table
 from driftfit.errors import InputError
-from driftfit.files import PathLike
+from driftfit.files import PathLike, as_text, from_text
 
 _AXIS = re.compile(r"(.*\S)\s*:[\s_]*(\d{1,15})")
 _COUNT_KEYS = ("count", "counts", "branch_length")
@@ -32,7 +32,7 @@ def read(path: PathLike) -> Spectrum:
     derived = [rows.integers(column) for column in axes]
     for column, values, size in zip(axes, derived, sizes, strict=True):
         rows.check(column, values <= size, f"at most {size}")
-    names = [match[1] for match in axes.values()]
+    names = [from_text(match[1]) for match in axes.values()]
     if len(set(names)) < len(names) or 0 in sizes:
         raise table.error(table.header_line, "each axis needs its own name, and a size above 0")
     counts = rows.numbers(count, minimum=0)
@@ -47,6 +47,6 @@ def write(spectrum: Spectrum, stream: TextIO, separator: str) -> None:
     stream.write(notes.comments(spectrum, folding=True))
     writer = csv.writer(stream, delimiter=separator, lineterminator="\n")
     axes = zip(spectrum.populations, spectrum.sizes, strict=True)
-    writer.writerow([*(f"{name}:{size}" for name, size in axes), "count"])
+    writer.writerow([*(f"{as_text(name)}:{size}" for name, size in axes), "count"])
     counts = format_numbers(spectrum.counts).split()
     writer.writerows(zip(*spectrum.configs.T.tolist(), counts, strict=True))

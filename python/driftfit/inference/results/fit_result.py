@@ -1,6 +1,6 @@
 """A fit as users hold it."""
 
-from driftfit.files import PathLike, atomic_output
+from driftfit.files import PathLike, write_text
 from driftfit.inference.results.estimates import Estimates
 from driftfit.inference.results.storage import read_fit, write_fit
 from driftfit.inference.results.summary import summary
@@ -12,8 +12,7 @@ class FitResult(Estimates):
 
     def write_graph(self, path: PathLike) -> None:
         """Write the fitted model as demes YAML. The same parameter file applies to it."""
-        with atomic_output(path) as scratch:
-            scratch.write_text(as_yaml(self.model.as_document(self.model_params)), "utf-8")
+        write_text(path, as_yaml(self.model.as_document(self.model_params)))
 
     def save(self, path: PathLike) -> None:
         """Write the fit, its model and its data to one file, which `load_fit` reads."""

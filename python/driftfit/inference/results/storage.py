@@ -71,12 +71,16 @@ def read_fit(path: PathLike) -> Estimates:
             )
     except DriftfitError as error:
         raise type(error)(f"{path}: {error}") from None
-    except (zipfile.BadZipFile, zlib.error, LookupError, TypeError, ValueError):
+    except (zipfile.BadZipFile, zlib.error, LookupError, TypeError, ValueError, RecursionError):
         raise InputError(f"{path}: not a fit saved by 'driftfit fit --save', or damaged") from None
 
 
 def is_saved_fit(path: PathLike) -> bool:
-    return zipfile.is_zipfile(path)
+    """Also if it is cut short, so that reading it says so."""
+    if not Path(path).is_file():
+        return False
+    with open(path, "rb") as file:
+        return file.read(4) == b"PK\x03\x04"
 
 
 def _restored(index: dict[str, Any], spectra: list[Spectrum]) -> Estimates:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from driftfit.arrays import Floats, Integers, SampleCounts
 from driftfit.errors import LimitError
-from driftfit.files import PathLike, write_rows
+from driftfit.files import PathLike, as_text, write_rows
 from driftfit.jobs import Arrays, Jobs
 from driftfit.selection.data.reading import Paths
 from driftfit.selection.data.series import ABSENT, Series
@@ -193,6 +193,8 @@ def _table(
 
 
 def _formatted(name: str, values: NDArray[Any]) -> Iterable[Any]:
+    if values.dtype.kind in "UO":
+        return map(as_text, map(str, values.tolist()))
     if values.dtype.kind != "f":
         return list(values.tolist())
     spec = "{:.4f}" if name.startswith(("loglik", "likelihood")) else "{:.6g}"

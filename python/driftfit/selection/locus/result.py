@@ -9,7 +9,7 @@ import numpy as np
 
 from driftfit.arrays import Floats
 from driftfit.errors import InputError, LimitError, ModelError
-from driftfit.files import PathLike, write_rows
+from driftfit.files import PathLike, as_text, write_rows
 from driftfit.selection.locus.space import Axis
 from driftfit.selection.model.likelihood import Likelihood, Trajectory
 from driftfit.wording import aligned, finite, number
@@ -62,7 +62,7 @@ class SelectionFit:
         for name in self.likelihood.samples:
             ago, *band = vars(self.trajectory(replicate=name, level=self.level)).values()
             table = np.transpose([design.from_generations_ago(ago), *band])
-            rows += [[name, *(f"{value:.6g}" for value in row)] for row in table]
+            rows += [[as_text(name), *(f"{value:.6g}" for value in row)] for row in table]
         first = 0 if any(self.likelihood.samples) else 1  # no column for unnamed replicates
         write_rows(path, (row[first:] for row in rows))
 

@@ -15,6 +15,7 @@ from driftfit.inference.results.fit_result import load_fit as load_fit
 from driftfit.inference.uncertainty.intervals import with_intervals as with_intervals
 from driftfit.inference.uncertainty.profiles import surface as surface
 from driftfit.inference.uncertainty.resampling import bootstrap as bootstrap
+from driftfit.model.control import constrain as constrain
 from driftfit.model.expected import Expectation as Expectation
 from driftfit.model.expected import expected_sfs as expected_sfs
 from driftfit.model.model import Model as Model

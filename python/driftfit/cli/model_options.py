@@ -2,15 +2,17 @@
 
 import argparse
 import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import driftfit
-from driftfit.cli.parsing import chosen, number_or, pairs
+from driftfit.cli.parsing import add_bounds, bounds, chosen, number, number_or, pairs
 from driftfit.errors import InputError
 
 if TYPE_CHECKING:
     from driftfit.jobs import Jobs
+    from driftfit.model.control import Control
     from driftfit.model.document import GraphLike
 
 NOT_CONVERGED = 1
@@ -42,20 +44,38 @@ def add_engine(parser: argparse.ArgumentParser) -> None:
     add_device(group)
 
 
-def add_fitting(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("fitting")
-    group.add_argument(
+def add_model(parser: argparse.ArgumentParser) -> None:
+    """The options that `models` reads."""
+    add = parser.add_argument_group(
+        "the model; a NAME may be a pattern, such as 'T_*'"
+    ).add_argument
+    add("--fix", action="append", default=[], metavar="NAME[=VALUE]", help="hold a parameter")
+    add_bounds(add, "where to search for a parameter")
+    add(
+        "--tie",
+        action="append",
+        default=[],
+        metavar="[NEW=]NAME,NAME",
+        help="make these one parameter",
+    )
+    add("--tree", metavar="NEWICK|FILE", help="of a ready-made model, such as '((A,B),(C,D))'")
+    add(
         "--mutation-rate",
         type=float,
         metavar="MU",
         help="per site and generation; with a sequence length, sizes and times are absolute",
     )
-    group.add_argument(
+    add(
         "--generation-time",
         type=float,
         metavar="YEARS",
         help="puts the times of a ready-made model in years",
     )
+
+
+def add_fitting(parser: argparse.ArgumentParser) -> None:
+    add_model(parser)
+    group = parser.add_argument_group("fitting")
     group.add_argument(
         "--misidentification",
         type=number_or("fit"),
@@ -97,21 +117,35 @@ def graph(path: str) -> "GraphLike":
     return driftfit.load_fit(path).graph if is_saved_fit(path) else path
 
 
-def model(
-    source: str, params: str | None, data: "driftfit.Spectrum", args: argparse.Namespace
-) -> "driftfit.Model":
-    """The model to fit: a demes file, or a ready-made one."""
+def models(
+    sources: Sequence[tuple[str, str | None]],
+    data: "driftfit.Spectrum | None",
+    args: argparse.Namespace,
+) -> list[tuple["driftfit.Model", list[str]]]:
+    """For each demes file or ready-made name, with its parameter file: a model, and what to fix."""
     from driftfit.inference.results.storage import is_saved_fit
-    from driftfit.model.ready_made import open_model
+    from driftfit.model.ready_made import is_ready_made, open_model
 
-    if is_saved_fit(source):
+    for source in (source for source, _ in sources if is_saved_fit(source)):
         raise InputError(
             f"{source}: is a saved fit or a spectrum, not a model; "
             "to go on from a fit, give the YAML that -o wrote"
         )
-    return open_model(
-        source, data, params, mutation_rate=args.mutation_rate, generation_time=args.generation_time
-    )
+    if args.tree is not None and not any(is_ready_made(source) for source, _ in sources):
+        raise InputError(f"{sources[0][0]}: has its own tree; --tree is for ready-made models")
+    options = chosen(args, "mutation_rate", "generation_time", "tree")
+    opened = [open_model(source, data, params, **options) for source, params in sources]
+    return _control(args).apply(opened, data)
+
+
+def _control(args: argparse.Namespace) -> "Control":
+    from driftfit.model.control import Control
+
+    fixed = {
+        name: number(text, "--fix: {!r} is not a number") if text else None
+        for name, text in pairs(",".join(args.fix)).items()
+    }
+    return Control(args.tie, bounds(args), fixed)
 
 
 def engine_options(args: argparse.Namespace) -> dict[str, Any]:

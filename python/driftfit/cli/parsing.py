@@ -47,6 +47,16 @@ def pairs(text: str, value: str = ".*", rule: str = "", signs: str = "=") -> dic
     return found
 
 
+def add_bounds(add_argument: Callable[..., Any], about: str) -> None:
+    words = ("NAME", "LOW", "HIGH")
+    add_argument("--bounds", nargs=3, action="append", default=[], metavar=words, help=about)
+
+
+def bounds(args: argparse.Namespace) -> dict[str, tuple[float, float]]:
+    problem = "--bounds: {!r} is not a number"
+    return {name: (number(low, problem), number(high, problem)) for name, low, high in args.bounds}
+
+
 def chosen(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     """The options of these names, as keyword arguments."""
     return {name: getattr(args, name) for name in names}

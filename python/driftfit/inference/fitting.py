@@ -3,7 +3,7 @@
 import math
 import platform
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
@@ -25,8 +25,9 @@ from driftfit.inference.maximum.space import SearchSpace
 from driftfit.inference.results.fit_result import FitResult
 from driftfit.inference.uncertainty.intervals import check_request, with_intervals
 from driftfit.jobs import Arrays, Jobs
+from driftfit.model.control import Bounds, Control, Fixed, Ties
 from driftfit.model.document import GraphLike
-from driftfit.model.model import Model, Values
+from driftfit.model.model import Model
 from driftfit.model.ready_made import open_model
 from driftfit.model.watterson import watterson_size
 from driftfit.optimize.climb import MAX_ITERATIONS
@@ -42,7 +43,9 @@ def fit(
     mutation_rate: float | None = None,
     sequence_length: float | None = None,
     *,
-    fixed: Values | Collection[str] = (),
+    fixed: Fixed = (),
+    bounds: Bounds | None = None,
+    tied: Ties = (),
     starts: int | None = None,
     spread: float = 4.0,
     seed: int = 0,
@@ -61,7 +64,8 @@ def fit(
     """Maximise the likelihood of `data`, and estimate the errors.
 
     `model` is a `Model`, anything that `Model` takes, or the name of a ready-made one. `fixed`
-    names parameters to hold, or maps them to the values to hold them at.
+    names parameters to hold, or maps them to the values to hold them at. `bounds` and `tied` are
+    as in `constrain`. All three take patterns such as "T_*".
 
     The first start is the model's own values; the others are up to `spread` times off. By default
     there are 8, and up to 24 more until two agree on the best. `with_intervals` describes its
@@ -74,8 +78,7 @@ def fit(
         model = open_model(
             model, data, mutation_rate=mutation_rate, sequence_length=sequence_length
         )
-    fixed = [fixed] if isinstance(fixed, str) else fixed
-    model = model.with_initial(fixed) if isinstance(fixed, Mapping) else model
+    [(model, fixed)] = Control(tied, bounds, fixed).apply([model], data)
     like = Likelihood(model, data, mutation_rate, sequence_length, threads=threads, **options)
     _check_mutations(like)
     given = _checked_bootstraps(like.data, bootstraps)

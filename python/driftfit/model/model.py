@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
 from numbers import Real
 from typing import Any
@@ -10,19 +10,20 @@ from typing import Any
 import demes
 
 from driftfit.errors import InputError
-from driftfit.files import PathLike
+from driftfit.files import PathLike, write_text
 from driftfit.model.demography import Demography, Quantity
 from driftfit.model.document import (
     Document,
     GraphLike,
     Place,
+    as_yaml,
     load_document,
     read_yaml,
     resolve_graph,
     with_numbers,
     with_one_way_migrations,
 )
-from driftfit.model.parameter_file import ParameterFile
+from driftfit.model.parameter_file import ParameterFile, file_content
 from driftfit.model.parameters import Parameter, every_parameter
 from driftfit.wording import not_among
 
@@ -124,11 +125,45 @@ class Model:
                     f"{parameter.lower:g} to {parameter.upper:g}"
                 )
         self.graph(values)  # refuses an invalid one
-        model = copy.copy(self)
-        model._set_parameters(
+        return self.with_parameters(
             [replace(p, initial=value) for p, value in zip(self.parameters, vector, strict=True)]
         )
+
+    def with_parameters(
+        self, parameters: Sequence[Parameter], constraints: Sequence[tuple[str, str]] | None = None
+    ) -> "Model":
+        """The same document with other parameters, which the caller has checked."""
+        model = copy.copy(self)
+        model.constraints = self.constraints if constraints is None else tuple(constraints)
+        model._set_parameters(parameters)
         return model
+
+    def without(self, names: Collection[str]) -> "Model":
+        """With these parameters as plain numbers. A constraint against one becomes a bound."""
+        values = self.initial
+        kept = {p.name: p for p in self.parameters if p.name not in names}
+        for larger, smaller in self.constraints:
+            if larger in kept and smaller not in kept:
+                kept[larger] = replace(kept[larger], lower=max(kept[larger].lower, values[smaller]))
+            elif smaller in kept and larger not in kept:
+                kept[smaller] = replace(
+                    kept[smaller], upper=min(kept[smaller].upper, values[larger])
+                )
+        model = copy.copy(self)
+        model.document = self.as_document()
+        constraints = [pair for pair in self.constraints if set(pair) <= kept.keys()]
+        return model.with_parameters(list(kept.values()), constraints)
+
+    def params_yaml(self) -> str:
+        """The parameter file that gives these parameters to `as_document()`."""
+        content = file_content(self.parameters, self.constraints, self.document)
+        return as_yaml(content) if self.parameters else "parameters: []\n"
+
+    def write_params(self, path: PathLike, model_path: PathLike | None = None) -> None:
+        """Write the parameter file and, to `model_path`, the demes YAML that it goes with."""
+        write_text(path, self.params_yaml())
+        if model_path is not None:
+            write_text(model_path, as_yaml(self.as_document()))
 
     def __repr__(self) -> str:
         return f"Model(demes={list(self.demography.demes)}, parameters={list(self.names)})"

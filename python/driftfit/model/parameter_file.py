@@ -1,8 +1,8 @@
-"""Parameter files: the inference options of moments, read strictly."""
+"""Parameter files: the inference options of moments, read strictly, and written."""
 
 import math
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +13,32 @@ from driftfit.model.parameters import Parameter, kind_of
 from driftfit.wording import not_among
 
 _PARAMETER_KEYS = ("name", "description", "values", "lower_bound", "upper_bound")
+
+
+def file_content(
+    parameters: Sequence[Parameter], constraints: Sequence[tuple[str, str]], document: Document
+) -> Document:
+    """What `ParameterFile` would read these from."""
+
+    def nested(place: Place) -> Any:
+        keys: list[Any] = list(place)
+        if keys[0] == "demes":
+            keys[1] = document["demes"][keys[1]]["name"]
+        node = keys.pop()
+        for key in reversed(keys):
+            node = {key: node}
+        return node
+
+    entries = []
+    for p in parameters:
+        entry: Document = {"name": p.name, "values": [nested(place) for place in p.places]}
+        if p.lower > 0:
+            entry["lower_bound"] = p.lower
+        if p.upper < (1 if p.reaches_zero else math.inf):
+            entry["upper_bound"] = p.upper
+        entries.append(entry)
+    relations = [{"params": list(pair), "constraint": "greater_than"} for pair in constraints]
+    return {"parameters": entries, "constraints": relations}
 
 
 class ParameterFile:

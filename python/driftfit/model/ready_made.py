@@ -1,8 +1,7 @@
-"""The usual models of one to three populations, by name."""
+"""The usual models of any number of populations, by name."""
 
-import itertools
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,8 @@ from driftfit.errors import InputError
 from driftfit.files import PathLike
 from driftfit.model.document import Document, GraphLike
 from driftfit.model.model import Model
+from driftfit.model.scenarios import Builder
+from driftfit.model.tree import read_tree
 from driftfit.model.watterson import watterson_size
 from driftfit.wording import not_among
 
@@ -27,11 +28,15 @@ def ready_made(
     mutation_rate: float | None = None,
     sequence_length: float | None = None,
     generation_time: float | None = None,
+    tree: PathLike | None = None,
 ) -> Model:
     """A model such as "secondary-contact+growth" for the data's populations, with all of it free.
 
-    Three populations A, B, C are related as (A, (B, C)); under "admixture", C descends from both A
-    and B. A mutation rate only sets the initial sizes. With `generation_time`, times are in years.
+    `tree` is Newick, as text or a file. Under "admixture", a population that it names twice
+    descends from both places. With no tree, three populations A, B, C are related as (A, (B, C));
+    under "admixture", C descends from both A and B.
+
+    A mutation rate only sets the initial sizes. With `generation_time`, times are in years.
     """
     scenario, *variants = _words(name)
     if scenario not in SCENARIOS:
@@ -39,9 +44,12 @@ def ready_made(
     for variant in set(variants) - set(VARIANTS):
         raise InputError(f"{name}: {not_among(variant, VARIANTS, 'variant')}")
     leaves = list(dict.fromkeys(data.demes))
-    if len(leaves) > 3 or (len(leaves) == 1 and scenario != "isolation"):
+    if len(leaves) == 1 and scenario != "isolation":
+        raise InputError(f"{scenario} needs two or more populations, and the data has 1")
+    if len(leaves) > 3 and tree is None:
         raise InputError(
-            f"{scenario} is ready-made for two or three populations, and the data has {len(leaves)}"
+            f"more than three populations need a tree, and the data has {len(leaves)}: give it in "
+            "Newick, as in --tree '((A,B),(C,D))', or ready_made(..., tree=) in Python"
         )
     if "symmetric" in variants and scenario in ("isolation", "admixture"):
         raise InputError(f"{name}: {scenario} has no migration to make symmetric")
@@ -65,13 +73,14 @@ def ready_made(
     generation = generation_time or 1
     if data.time_units == "generations":
         oldest_sample *= generation
-    builder = _Builder(leaves, size, max(generation * size / 10, 2 * oldest_sample), variants)
-    return Model({"description": name} | units | builder.build(scenario))
+    builder = Builder(leaves, size, max(generation * size / 10, 2 * oldest_sample), variants)
+    history = builder.build(scenario, None if tree is None else read_tree(tree, leaves))
+    return Model({"description": name} | units | history)
 
 
 def open_model(
     source: GraphLike,
-    data: Spectrum,
+    data: Spectrum | None,
     params: PathLike | Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Model:
@@ -80,6 +89,8 @@ def open_model(
     The options are those of `ready_made`.
     """
     if is_ready_made(source):
+        if data is None:
+            raise InputError(f"{source} is made for the populations of some data; give that too")
         model = ready_made(str(source), data, **options)
         return model if params is None else Model(model.document, params)
     if isinstance(source, str):
@@ -124,73 +135,3 @@ def _time_units(data: Spectrum, generation_time: float | None) -> Document:
 def _words(name: str) -> list[str]:
     first, *rest = ("-".join(word.split()) for word in name.lower().replace("_", "-").split("+"))
     return [_ALIASES.get(first, first), *rest]
-
-
-class _Builder:
-    """Times are distinct multiples of `unit`, as equal ones would be one parameter."""
-
-    def __init__(
-        self, leaves: list[str], size: float, unit: float, variants: Collection[str]
-    ) -> None:
-        self._leaves, self._size, self._unit, self._variants = leaves, size, unit, variants
-
-    def build(self, scenario: str) -> Document:
-        if len(self._leaves) == 1:
-            return {"demes": [self._root(self._leaves[0], self._recent_epochs(is_root=True))]}
-        first, *others = self._leaves
-        root = self._unused("ancestral")
-        parent = self._unused("_".join(others)) if len(others) > 1 else root
-        demes = [
-            self._root(root, [self._epoch(8 if len(others) > 1 else 4)]),
-            self._leaf(first, root),
-        ]
-        if scenario == "admixture" and len(others) > 1:
-            mixed = {"ancestors": [first, others[0]], "proportions": [0.5, 0.5]}
-            mixed_leaf = self._leaf(others[1], root) | mixed | {"start_time": 4 * self._unit}
-            return {"demes": [*demes, self._leaf(others[0], root), mixed_leaf]}
-        if parent != root:
-            demes.append({"name": parent, "ancestors": [root], "epochs": [self._epoch(4)]})
-        document: Document = {"demes": demes + [self._leaf(name, parent) for name in others]}
-        pairs = list(itertools.combinations(self._leaves, 2))
-        older = [(first, parent)] if parent != root else []
-        if scenario == "admixture":
-            pulse = {"sources": [first], "dest": others[0], "proportions": [0.1]}
-            document["pulses"] = [pulse | {"time": 2 * self._unit}]
-        elif scenario == "migration":
-            document["migrations"] = self._migrations(older + pairs)
-        elif scenario == "secondary-contact":
-            document["migrations"] = self._migrations(pairs, start_time=2 * self._unit)
-        elif scenario == "ancient-migration":
-            recent = self._migrations(pairs, end_time=2 * self._unit)
-            document["migrations"] = self._migrations(older) + recent
-        return document
-
-    def _root(self, name: str, epochs: list[Document]) -> Document:
-        changes = "ancestral-change" in self._variants
-        return {"name": name, "epochs": [self._epoch(16), *epochs] if changes else epochs}
-
-    def _leaf(self, name: str, ancestor: str) -> Document:
-        return {"name": name, "ancestors": [ancestor], "epochs": self._recent_epochs()}
-
-    def _recent_epochs(self, *, is_root: bool = False) -> list[Document]:
-        last, grows = self._epoch(0), "growth" in self._variants
-        if grows:
-            last |= {"end_size": self._size, "size_function": "exponential"}
-        if "size-change" in self._variants:
-            return [self._epoch(1), last]
-        if grows and is_root:  # growth needs a beginning, and goes on from the size before it
-            del last["start_size"]
-            return [self._epoch(1), last]
-        return [last]
-
-    def _epoch(self, end: float) -> Document:
-        return {"start_size": self._size, "end_time": end * self._unit}
-
-    def _migrations(self, pairs: list[tuple[str, str]], **window: float) -> list[Document]:
-        flow = {"rate": min(0.25 / self._size, 0.01), **window}
-        if "symmetric" in self._variants:
-            return [{"demes": list(pair)} | flow for pair in pairs]
-        return [{"source": a, "dest": b} | flow for pair in pairs for a, b in (pair, pair[::-1])]
-
-    def _unused(self, name: str) -> str:
-        return self._unused(name + "_") if name in self._leaves else name

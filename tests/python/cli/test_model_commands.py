@@ -187,3 +187,26 @@ def test_mistakes_get_a_message_and_leave_no_file(run, command, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in run(command, 2)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_params_writes_what_fit_would_free(run):
+    options = "data.npz --tie 'm=m_*' --bounds 'T_*' 10 500 --fix 'N_[NS]*=5000'"
+    assert "--write-model" in run(f"params migration {options}", 2)
+    run(f"params migration {options} -o p.yaml --write-model m.yaml")
+    common = "--starts 1 --intervals none --json"
+    direct = json.loads(run(f"fit migration {options} {common}"))
+    written = json.loads(run(f"fit m.yaml data.npz --params p.yaml {common}"))
+    assert list(written["params"]) == ["N_ancestral", "T_ancestral_split", "m"]
+    assert written["loglik"] == pytest.approx(direct["loglik"])
+    assert "name: T_" in run("params model.yaml")
+
+
+def test_in_compare_a_pattern_need_match_only_one_model(run):
+    command = "compare isolation migration --data data.npz --starts 1 --tree '(North,South)'"
+    assert "migration" in run(f"{command} --tie 'm=m_*' --bounds m 0 1e-3 --fix N_North")
+    for option in ("--bounds 'p_*' 0 1", "--fix 'p_*'", "--tie 'p_*'"):
+        assert "no parameter matches 'p_*'" in run(f"{command} {option}", 2)
+
+
+def test_a_model_file_takes_no_tree(run):
+    assert "has its own tree" in run("fit model.yaml data.npz --tree '(North,South)'", 2)

@@ -1,3 +1,6 @@
+import itertools
+import math
+
 import pytest
 
 from driftfit import Likelihood, Spectrum, ready_made
@@ -58,3 +61,55 @@ def test_one_population_can_grow():
 def test_bad_names_are_refused(name, names, message):
     with pytest.raises(InputError, match=message):
         open_model(name, data(*names))
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS[:4])
+def test_the_default_tree_is_a_ladder(scenario):
+    first, second = (ready_made(scenario, data(*"ABC"), tree=t) for t in (None, "(A,(B,C));"))
+    assert first.document == second.document
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS[:4])
+@pytest.mark.parametrize("tree", ["((A,B),(C,(D,E)))", "(A,B,(C,D,E))", "((((E,D),C),B),A)"])
+def test_any_tree_gives_a_time_for_each_split(scenario, tree):
+    model = ready_made(f"{scenario}+growth+ancestral-change", data(*"ABCDE"), tree=tree)
+    graph = model.graph()
+    assert sum(name.endswith("_split") for name in model.names) == tree.count("(")
+    assert graph["D"].ancestors == graph["E"].ancestors != graph["A"].ancestors
+    if scenario == "migration":
+        assert {(m.source, m.dest) for m in graph.migrations} == {
+            (a.name, b.name)
+            for a, b in itertools.permutations(graph.demes, 2)
+            if max(a.end_time, b.end_time) < min(a.start_time, b.start_time)
+        }
+
+
+def test_a_tree_file_gives_names_and_the_order_of_splits(tmp_path):
+    (tmp_path / "a.nwk").write_text("(Out:9,(('A':1,B:1)west:3,\n ((C:3,X:3):0.5,D:3)95:1):5);\n")
+    graph = ready_made("isolation", data(*"ABCD"), tree=tmp_path / "a.nwk").graph()
+    assert [deme.name for deme in graph.demes] == ["ancestral", "west", *"AB", "C_D", *"CD"]
+    assert graph["C_D"].end_time > graph["west"].end_time
+
+
+def test_a_population_named_twice_is_admixed():
+    model = ready_made("admixture", data(*"ABCD"), tree="(D,((A,C),(B,C)))")
+    graph = model.graph()
+    assert [graph[name].ancestors for name in graph["C"].ancestors] == [["A_C"], ["B_C"]]
+    assert {"p_C_source1_to_C", "T_C"} <= set(model.names)
+    assert math.isfinite(Likelihood(model, data(*"ABCD")).value())
+
+
+@pytest.mark.parametrize(
+    ("name", "tree", "message"),
+    [
+        ("isolation", "((A,B),C", "not valid Newick"),
+        ("isolation", "(A:-1,(B,C))", "length -1"),
+        ("isolation", "(A,(B,c))", "lacks the population C .did you mean c"),
+        ("isolation", "(A,B,C);(A,B,C);", "2 trees"),
+        ("isolation", "((A,C),(B,C))", "names C twice"),
+        ("admixture", "(A,(B,C))", "must name the admixed"),
+    ],
+)
+def test_bad_trees_are_refused(name, tree, message):
+    with pytest.raises(InputError, match=message):
+        ready_made(name, data(*"ABC"), tree=tree)

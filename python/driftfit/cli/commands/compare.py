@@ -54,16 +54,17 @@ def run(args: argparse.Namespace) -> int:
     if unfitted:
         data = data_options.load(args, args.data)
         data_options.warn_if_filtered(data)
-        models = {
-            name: model_options.model(model, None if file == "-" else file, data, args)
+        wanted = {
+            name: (model, None if file == "-" else file)
             for name, (model, file) in sources.items()
             if name not in fits
         }
+        models = model_options.models(list(wanted.values()), data, args)
         with job_options.connect(args) as jobs:
             options = model_options.fit_options(args, data, jobs)
             fits |= {
-                name: driftfit.fit(model, data, intervals="none", **options)
-                for name, model in models.items()
+                name: driftfit.fit(model, data, fixed=fixed, intervals="none", **options)
+                for name, (model, fixed) in zip(wanted, models, strict=True)
             }
     comparison = driftfit.compare(fits)
     print(json.dumps(comparison.to_dict(), indent=2) if args.json else comparison)

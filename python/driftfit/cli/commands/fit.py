@@ -9,7 +9,7 @@ import json
 import driftfit
 from driftfit.cli import data_options, job_options, model_options
 from driftfit.cli.outputs import check_outputs
-from driftfit.cli.parsing import chosen, number, pairs
+from driftfit.cli.parsing import chosen
 from driftfit.errors import InputError
 
 
@@ -18,9 +18,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", nargs="+", help="a spectrum, or genotypes")
     parser.add_argument(
         "--params", metavar="FILE", help="the free parameters; default: all that the data can tell"
-    )
-    parser.add_argument(
-        "--fix", action="append", default=[], metavar="NAME[=VALUE]", help="hold a parameter"
     )
     parser.add_argument(
         "--plan",
@@ -55,14 +52,10 @@ def run(args: argparse.Namespace) -> int:
     from driftfit.model.ready_made import is_ready_made
 
     check_outputs(args, args.output, args.save)
-    fixed = pairs(",".join(args.fix))
-    values = {
-        name: number(text, "--fix: {!r} is not a number") for name, text in fixed.items() if text
-    }
     if is_ready_made(args.data[-1]):
         raise InputError(f"the model comes first: driftfit fit {args.data[-1]} {args.model}")
     data = data_options.load(args, args.data)
-    model = model_options.model(args.model, args.params, data, args).with_initial(values)
+    [(model, fixed)] = model_options.models([(args.model, args.params)], data, args)
     data_options.warn_if_filtered(data)
     if args.plan:
         like = driftfit.Likelihood(model, data, **model_options.likelihood_options(args))

@@ -8,7 +8,7 @@ import json
 
 from driftfit.cli import selection_options
 from driftfit.cli.outputs import check_outputs
-from driftfit.cli.parsing import chosen, list_of, number, number_or
+from driftfit.cli.parsing import add_bounds, bounds, chosen, list_of, number, number_or
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,14 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="with an age, do not assume that the allele segregates at the last sample",
     )
-    model.add_argument(
-        "--bounds",
-        nargs=3,
-        action="append",
-        default=[],
-        metavar=("NAME", "LOW", "HIGH"),
-        help="where to search for s, h, age or Ne",
-    )
+    add_bounds(model.add_argument, "where to search for s, h, age or Ne")
     model.add_argument(
         "--grid",
         choices=["uniform", "quadratic", "exponential"],
@@ -70,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
         selection.read_series(args.table, locus=args.locus, **reading),
         Ne=size,
         s=args.s[0] if len(args.s) == 1 else args.s,
-        bounds=dict(map(_bound, args.bounds)),
+        bounds={name.lower(): ends for name, ends in bounds(args).items()},
         conditioned=not args.unconditioned,
         **chosen(args, "h", "age", "start", "s_changes", "grid", "states", "level", "seed"),
     )
@@ -80,9 +73,3 @@ def run(args: argparse.Namespace) -> int:
     if args.plot:
         figures.save(plots.summary(fit), args.plot)
     return 0
-
-
-def _bound(words: list[str]) -> tuple[str, tuple[float, float]]:
-    name = "Ne" if words[0].lower() == "ne" else words[0].lower()
-    low, high = (number(word, "--bounds: {!r} is not a number") for word in words[1:])
-    return name, (low, high)

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Collection
 
-from driftfit.errors import InputError
 from driftfit.inference.likelihood import Likelihood
+from driftfit.model.control import check_matches, matching, sample_ages
 from driftfit.model.demography import Quantity
 from driftfit.model.visibility import visible_numbers
-from driftfit.wording import not_among
 
 ASKED = "fixed"
 SAMPLE_AGE = "the age of a sample"
@@ -18,16 +17,14 @@ SCALE = "it sets the scale"
 def held_parameters(like: Likelihood, fixed: Collection[str] = ()) -> dict[str, str]:
     """Those in `fixed`, and those that the data cannot tell, each with the reason."""
     model, values = like.model, like.vector()
-    for name in sorted(set(fixed) - set(like.names)):
-        raise InputError(f"cannot fix it: {not_among(name, like.names, 'parameter')}")
+    check_matches(list(fixed), like.names, "fix")
+    fixed = matching(list(fixed), like.names)
     held = {p.name: ASKED for p in like.parameters if p.name in fixed or p.lower == p.upper}
 
     def names(number: Quantity) -> list[str]:
         return [model.names[index] for index, _ in number.terms]
 
-    if model.automatic:
-        for sample in like.samples:
-            held = dict.fromkeys(names(sample.when(model.demography)), SAMPLE_AGE) | held
+    held = dict.fromkeys(sample_ages(model, like.samples), SAMPLE_AGE) | held
     visible = visible_numbers(model.demography, like.samples, values)
     seen = {name for number in (*visible.scaled, *visible.proportions) for name in names(number)}
     held = {name: UNSEEN for name in model.names if name not in seen} | held

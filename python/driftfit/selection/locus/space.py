@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from driftfit.errors import InputError
 from driftfit.selection.model.likelihood import Likelihood
@@ -44,6 +45,11 @@ def youngest_age(like: Likelihood) -> float:
 def make_axes(
     like: Likelihood, free: list[str], bounds: Mapping[str, tuple[float, float]]
 ) -> list[Axis]:
+    bounds = {  # a name comes after any pattern, and so overrides it
+        name: bounds[key]
+        for key in sorted(bounds, key=lambda key: key.lower() in map(str.lower, free))
+        for name in [each for each in free if fnmatchcase(each.lower(), key.lower())] or [key]
+    }
     unknown = set(bounds) - {*free, *(["s"] if set(free) & set(like.s_names) else [])}
     if unknown:
         raise InputError(f"bounds are given for {', '.join(sorted(unknown))}, which is not fitted")

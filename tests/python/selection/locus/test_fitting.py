@@ -169,3 +169,9 @@ def test_lactase_persistence_was_selected_in_britain(test_data):
     found = fit(series, Ne=10_000, calibrate=False)
     assert 0.04 < found.intervals["s"][0] < found.intervals["s"][1] < 0.12
     assert found.p < 1e-12
+
+
+def test_bounds_take_patterns(series_of, rising):
+    options = {"Ne": 1000, "s_changes": [90], "intervals": False}
+    found = fit(series_of(rising), bounds={"s2": (0.2, 0.3), "s*": (-0.1, 0)}, **options)
+    assert found.params["s1"] <= 0 < 0.2 <= found.params["s2"]

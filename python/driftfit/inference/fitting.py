@@ -6,25 +6,22 @@ import warnings
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import demes
 import numpy as np
 
 from driftfit import __version__
-from driftfit.arrays import Floats
 from driftfit.data.spectrum import Spectrum
 from driftfit.errors import InputError, LimitError
 from driftfit.files import PathLike
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.curvature import curvature_at
 from driftfit.inference.maximum.held import held_parameters
-from driftfit.inference.maximum.objective import Climb, climb
-from driftfit.inference.maximum.space import SearchSpace
+from driftfit.inference.maximum.race import Race
 from driftfit.inference.results.fit_result import FitResult
 from driftfit.inference.uncertainty.intervals import check_request, with_intervals
-from driftfit.jobs import Arrays, Jobs
+from driftfit.jobs import Jobs
 from driftfit.model.control import Bounds, Control, Fixed, Ties
 from driftfit.model.document import GraphLike
 from driftfit.model.model import Model
@@ -113,6 +110,7 @@ def _search(
     result: FitResult, jobs: Jobs, starts: int | None, spread: float, max_iterations: int
 ) -> FitResult:
     like, space = result.likelihood, result.space
+    race = Race(like, space, jobs, max_iterations)
     rng = np.random.default_rng(result.seed)
     count = (starts or _ROUND) if space.names else 1
     for _ in range(_MAX_ROUNDS if starts is None else 1):
@@ -122,21 +120,10 @@ def _search(
         else:  # half look around the best so far, and half further afield
             centers = [(result.x, spread), (space.values, spread**2)] * (count // 2)
             points = [space.draw(center, width, rng) for center, width in centers]
-        own_cores = like.variant(threads=jobs.threads_per_piece(count))
-        found = jobs.run(
-            partial(_climb_from, own_cores, space, max_iterations),
-            points,
-            name="starts",
-            identity=[like.identity(), result.held, points, max_iterations],
-        )
-        result = replace(result, starts=(*result.starts, *map(Climb.from_arrays, found)))
+        result = replace(result, starts=race.run(points))
         if count == 1 or math.isinf(result.loglik) or result.agreeing_starts > 1:
             break
     return result
-
-
-def _climb_from(like: Likelihood, space: SearchSpace, max_iterations: int, x: Floats) -> Arrays:
-    return climb(like, space, x, max_iterations=max_iterations).to_arrays()
 
 
 def _check_search(starts: int | None, spread: float, seed: int, max_iterations: int) -> None:

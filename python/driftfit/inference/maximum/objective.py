@@ -1,6 +1,7 @@
 """One climb up the likelihood of a spectrum, whose curvature is its Fisher information."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,12 +11,16 @@ from driftfit.arrays import Floats
 from driftfit.errors import LimitError, ModelError
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.space import SearchSpace
+from driftfit.inference.maximum.stand_ins import guide
 from driftfit.jobs import Arrays
-from driftfit.optimize.climb import MAX_ITERATIONS, maximise
+from driftfit.optimize.climb import MAX_ITERATIONS, Negligible, Summit, maximise
 from driftfit.optimize.objective import Derivatives
 
 _SHARE_OF_GAP = 0.02  # to a threshold, which is not worth a step
 _SEARCHING_MATTERS = 0.01  # a change in log-likelihood
+NO_VALUES = "no values obey all bounds and constraints"
+
+Watch = Callable[[Floats, float], None]  # is told each x that was tried, and its log-likelihood
 
 
 class Threshold(NamedTuple):
@@ -55,20 +60,22 @@ def climb(
     *,
     max_iterations: int = MAX_ITERATIONS,
     threshold: Threshold | None = None,
+    spent: int = 0,
+    watch: Watch | None = None,
 ) -> Climb:
     """Climb with the engine `searching`, and go on without that if the answer rests on it."""
     u = space.constraints.nearest(space.to_u(start))
     if u is None:
-        return Climb(start, -math.inf, False, 0, "no values obey all bounds and constraints")
-    negligible, iterations = threshold.negligible_gain if threshold else None, 0
+        return Climb(start, -math.inf, False, 0, NO_VALUES)
+    negligible, iterations = threshold.negligible_gain if threshold else None, spent
     try:
         for searching in (True, False):
-            loglik, u, _, iterations, problem = maximise(
-                SpectrumObjective(like, space, searching),
+            loglik, u, _, iterations, problem = ascend(
+                SpectrumObjective(like, space, searching, watch),
                 u,
-                negligible=negligible,
-                max_iterations=max_iterations,
-                spent=iterations,
+                negligible,
+                max_iterations,
+                iterations,
             )
             if searching and threshold and loglik < threshold.hopeless:
                 return Climb(space.to_x(u), loglik, False, iterations, "hopeless")
@@ -83,18 +90,52 @@ def climb(
 class SpectrumObjective:
     """When `searching`, the engine smooths rare cells where it would else compute them slowly."""
 
-    def __init__(self, like: Likelihood, space: SearchSpace, searching: bool) -> None:
+    def __init__(
+        self, like: Likelihood, space: SearchSpace, searching: bool, watch: Watch | None = None
+    ) -> None:
         self.constraints = space.constraints
+        self.guide = guide(like) if searching else None  # which gives the information
         self._native, self._space, self._searching = like.native, space, searching
+        self._watch = watch
         self._last: tuple[Floats, Derivatives] | None = None  # a bend often ends where it began
 
     def value(self, u: Floats) -> float:
-        return self._native.evaluate(self._space.to_x(u), "none", self._searching).loglik
+        x = self._space.to_x(u)
+        loglik = self._native.evaluate(x, "none", self._searching).loglik
+        if self._watch:
+            self._watch(x, loglik)
+        return loglik
 
     def derivatives(self, u: Floats) -> Derivatives:
         if self._last is None or not np.array_equal(self._last[0], u):
-            result = self._native.evaluate(self._space.to_x(u), "information", self._searching)
-            free, slope = self._space.free, self._space.slope(u)
-            information = result.information[np.ix_(free, free)] * np.outer(slope, slope)
+            x, free, slope = self._space.to_x(u), self._space.free, self._space.slope(u)
+            if self.guide:
+                result = self._native.evaluate(x, "gradient", self._searching)
+                information = self.guide.native.evaluate(x, "information", True).information
+            else:
+                result = self._native.evaluate(x, "information", self._searching)
+                information = result.information
+            information = information[np.ix_(free, free)] * np.outer(slope, slope)
             self._last = u, Derivatives(result.loglik, result.gradient[free] * slope, information)
         return self._last[1]
+
+    def drop_guide(self) -> None:
+        self.guide = self._last = None
+
+
+def ascend(
+    objective: SpectrumObjective,
+    u: Floats,
+    negligible: Negligible | None,
+    max_iterations: int,
+    spent: int,
+) -> Summit:
+    """Maximise. Where the guide has led it to a standstill, go on with the true information."""
+    while True:
+        summit = maximise(
+            objective, u, negligible=negligible, max_iterations=max_iterations, spent=spent
+        )
+        if not (summit.problem and objective.guide and summit.iterations < max_iterations):
+            return summit
+        objective.drop_guide()
+        u, spent = summit.u, summit.iterations

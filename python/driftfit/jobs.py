@@ -3,8 +3,10 @@
 import hashlib
 import io
 import json
+import math
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import (
     FIRST_COMPLETED,
@@ -110,7 +112,8 @@ class Jobs:
                 running[executor.submit(function, pieces[index])] = index
             if not running:
                 return
-            done = wait(running, return_when=FIRST_COMPLETED).done
+            stop_if_cancelled()
+            done = wait(running, min(max(_seconds_left(), 0), 3600), FIRST_COMPLETED).done
             for future in sorted(done, key=lambda future: future.exception() is not None):
                 yield running.pop(future), future.result()
 
@@ -119,6 +122,27 @@ def stop_if_cancelled() -> None:
     """Long pieces call this now and then, since Ctrl-C reaches only the main thread."""
     if hasattr(_local, "cancelled") and _local.cancelled.is_set():
         raise CancelledError
+    if _seconds_left() <= 0:
+        raise OutOfTimeError
+
+
+class OutOfTimeError(Exception):
+    """Ends the work inside `stopping_after`."""
+
+
+@contextmanager
+def stopping_after(seconds: float) -> Iterator[None]:
+    """Then this thread's jobs stop as they do on Ctrl-C, and record no unfinished piece."""
+    outer = getattr(_local, "deadline", math.inf)
+    _local.deadline = min(outer, time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _local.deadline = outer
+
+
+def _seconds_left() -> float:
+    return getattr(_local, "deadline", math.inf) - time.monotonic()
 
 
 def allowed_cores() -> int:

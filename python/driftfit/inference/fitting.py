@@ -18,10 +18,11 @@ from driftfit.files import PathLike
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.curvature import curvature_at
 from driftfit.inference.maximum.held import held_parameters
+from driftfit.inference.maximum.objective import Climb
 from driftfit.inference.maximum.race import Race
 from driftfit.inference.results.fit_result import FitResult
 from driftfit.inference.uncertainty.intervals import check_request, with_intervals
-from driftfit.jobs import Jobs
+from driftfit.jobs import Jobs, OutOfTimeError, stopping_after
 from driftfit.model.control import Bounds, Control, Fixed, Ties
 from driftfit.model.document import GraphLike
 from driftfit.model.model import Model
@@ -32,6 +33,14 @@ from driftfit.optimize.climb import MAX_ITERATIONS
 _ROUND = 8  # starts, by default
 _MAX_ROUNDS = 4
 _IMPLAUSIBLE_SIZE = 0.1  # diploids
+
+
+class InterruptedFit(KeyboardInterrupt):
+    """Ctrl-C during a fit. It still ends a loop of fits, but `fit` holds the best so far."""
+
+    def __init__(self, fit: FitResult) -> None:
+        super().__init__("the best so far is this exception's .fit")
+        self.fit = fit
 
 
 def fit(
@@ -47,6 +56,7 @@ def fit(
     spread: float = 4.0,
     seed: int = 0,
     max_iterations: int = MAX_ITERATIONS,
+    time_limit: float | None = None,
     bootstraps: Sequence[Spectrum] | None = None,
     intervals: str = "auto",
     level: float = 0.95,
@@ -67,10 +77,13 @@ def fit(
     The first start is the model's own values; the others are up to `spread` times off. By default
     there are 8, and up to 24 more until two agree on the best. `with_intervals` describes its
     options, and `driftfit.jobs.Jobs` the last four. Any others are those of `Likelihood`.
+
+    After `time_limit` seconds it returns the best so far, as `unfinished`. Ctrl-C raises an
+    `InterruptedFit`, which holds the same.
     """
     if not isinstance(data, Spectrum):
         raise InputError("the data must be a Spectrum; see read_sfs and read_data")
-    _check_search(starts, spread, seed, max_iterations)
+    _check_search(starts, spread, seed, max_iterations, time_limit)
     if not isinstance(model, Model):
         model = open_model(
             model, data, mutation_rate=mutation_rate, sequence_length=sequence_length
@@ -85,32 +98,36 @@ def fit(
     result = FitResult(
         like, (), held_parameters(like, fixed), given, seed=seed, provenance=_versions()
     )
-    result = _search(result, jobs, starts, spread, max_iterations)
-    if math.isinf(result.loglik):
-        raise LimitError(f"every start failed; the first because {result.starts[0].message}")
+    race, is_searching = Race(like, result.space, jobs, max_iterations), True
     try:
-        result = replace(result, curvature=curvature_at(like, result.space, result.x, given))
-        if result.converged:
-            result = with_intervals(
-                result,
-                intervals,
-                level=level,
-                replicates=replicates,
-                recombination_rate=recombination_rate,
-                jobs=jobs,
-            )
-    except LimitError as error:  # the estimates are still worth having
+        with stopping_after(time_limit or math.inf):
+            result, is_searching = _search(result, race, starts, spread), False
+            result = replace(result, curvature=curvature_at(like, result.space, result.x, given))
+            if result.converged:
+                result = with_intervals(
+                    result,
+                    intervals,
+                    level=level,
+                    replicates=replicates,
+                    recombination_rate=recombination_rate,
+                    jobs=jobs,
+                )
+    except LimitError as error:
+        if is_searching:
+            raise
         warnings.warn(f"there are no intervals, because {error}", stacklevel=2)
+    except (KeyboardInterrupt, OutOfTimeError) as stop:
+        result = _unfinished(result, race if is_searching else None, stop)
+        if isinstance(stop, KeyboardInterrupt):
+            raise InterruptedFit(result) from None
+        warnings.warn(f"the fit is unfinished: {result.unfinished}", stacklevel=2)
     if result.best.doubt:
         warnings.warn(result.best.doubt, stacklevel=2)
     return result
 
 
-def _search(
-    result: FitResult, jobs: Jobs, starts: int | None, spread: float, max_iterations: int
-) -> FitResult:
-    like, space = result.likelihood, result.space
-    race = Race(like, space, jobs, max_iterations)
+def _search(result: FitResult, race: Race, starts: int | None, spread: float) -> FitResult:
+    space = result.space
     rng = np.random.default_rng(result.seed)
     count = (starts or _ROUND) if space.names else 1
     for _ in range(_MAX_ROUNDS if starts is None else 1):
@@ -120,13 +137,33 @@ def _search(
         else:  # half look around the best so far, and half further afield
             centers = [(result.x, spread), (space.values, spread**2)] * (count // 2)
             points = [space.draw(center, width, rng) for center, width in centers]
-        result = replace(result, starts=race.run(points))
-        if count == 1 or math.isinf(result.loglik) or result.agreeing_starts > 1:
+        result = _with_starts(result, race.run(points))
+        if count == 1 or result.agreeing_starts > 1:
             break
     return result
 
 
-def _check_search(starts: int | None, spread: float, seed: int, max_iterations: int) -> None:
+def _with_starts(result: FitResult, starts: tuple[Climb, ...]) -> FitResult:
+    if all(math.isinf(start.loglik) for start in starts):
+        raise LimitError(f"every start failed; the first because {starts[0].message}")
+    return replace(result, starts=starts)
+
+
+def _unfinished(result: FitResult, race: Race | None, stop: BaseException) -> FitResult:
+    """`race` is None if the search was over."""
+    cause = "it was interrupted" if isinstance(stop, KeyboardInterrupt) else "its time ran out"
+    if race is None:
+        return replace(result, unfinished=f"{cause} after the search, so there are no intervals")
+    loss = "these are only the best values so far, and there are no intervals"
+    result = _with_starts(result, race.so_far())
+    return replace(result, unfinished=f"{cause} during the search, so {loss}")
+
+
+def _check_search(
+    starts: int | None, spread: float, seed: int, max_iterations: int, time_limit: float | None
+) -> None:
+    if time_limit is not None and not time_limit > 0:
+        raise InputError(f"the time limit is a positive number of seconds, not {time_limit}")
     if starts is not None and starts < 1:
         raise InputError(f"starts must be at least 1, not {starts}")
     if not 1 <= spread <= 1000:

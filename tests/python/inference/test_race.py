@@ -98,7 +98,7 @@ def test_a_lost_start_is_given_up(like, monkeypatch):
 
 
 def test_a_projection_that_the_mask_would_empty_is_not_used(like):
-    masked = Likelihood(like.model, like.data.mask("minor:7"))
+    masked = Likelihood(like.model, like.data.mask("minor:20"))
     assert stand_ins.projections(masked) == []
 
 

@@ -1,6 +1,6 @@
 """Fit a demographic model to a frequency spectrum.
 
-Exits with status 1 if the fit did not converge.
+Exits with status 1 if the fit did not converge, or ran out of time.
 """
 
 import argparse
@@ -23,6 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--plan",
         action="store_true",
         help="print the parameters and the cost of one evaluation, and stop",
+    )
+    parser.add_argument(
+        "--time-limit",
+        type=float,
+        metavar="SECONDS",
+        help="then stop, and print and write the best so far, as Ctrl-C does",
     )
     model_options.add_fitting(parser)
     group = parser.add_argument_group("intervals")
@@ -48,6 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from driftfit.inference.fitting import InterruptedFit
     from driftfit.inference.results.summary import data_lines, parameter_table
     from driftfit.model.ready_made import is_ready_made
 
@@ -64,16 +71,25 @@ def run(args: argparse.Namespace) -> int:
         print(parameter_table(like, fixed), like.plan(), sep="\n\n")
         return 0
     with job_options.connect(args) as jobs:
-        fit = driftfit.fit(
-            model,
-            data,
-            fixed=list(fixed),
-            **chosen(args, "intervals", "level", "replicates", "recombination_rate"),
-            **model_options.fit_options(args, data, jobs),
-        )
+        try:
+            fit = driftfit.fit(
+                model,
+                data,
+                fixed=list(fixed),
+                time_limit=args.time_limit,
+                **chosen(args, "intervals", "level", "replicates", "recombination_rate"),
+                **model_options.fit_options(args, data, jobs),
+            )
+        except InterruptedFit as interrupted:
+            _show_and_write(interrupted.fit, args)
+            raise
+    _show_and_write(fit, args)
+    return 0 if fit.converged and not fit.unfinished else model_options.NOT_CONVERGED
+
+
+def _show_and_write(fit: "driftfit.FitResult", args: argparse.Namespace) -> None:
     print(json.dumps(fit.to_dict(), indent=2) if args.json else fit)
     if args.save:
         model_options.with_command(fit, args).save(args.save)
     if args.output:
         fit.write_graph(args.output)
-    return 0 if fit.converged else model_options.NOT_CONVERGED

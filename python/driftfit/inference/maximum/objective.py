@@ -20,7 +20,7 @@ _SHARE_OF_GAP = 0.02  # to a threshold, which is not worth a step
 _SEARCHING_MATTERS = 0.01  # a change in log-likelihood
 NO_VALUES = "no values obey all bounds and constraints"
 
-Watch = Callable[[Floats, float], None]  # is told each x that was tried, and its log-likelihood
+Watch = Callable[[Floats], None]  # is told each x that is the highest so far
 
 
 class Threshold(NamedTuple):
@@ -96,14 +96,15 @@ class SpectrumObjective:
         self.constraints = space.constraints
         self.guide = guide(like) if searching else None  # which gives the information
         self._native, self._space, self._searching = like.native, space, searching
-        self._watch = watch
+        self._watch, self._highest = watch, -math.inf
         self._last: tuple[Floats, Derivatives] | None = None  # a bend often ends where it began
 
     def value(self, u: Floats) -> float:
         x = self._space.to_x(u)
         loglik = self._native.evaluate(x, "none", self._searching).loglik
-        if self._watch:
-            self._watch(x, loglik)
+        if self._watch and loglik > self._highest:
+            self._highest = loglik
+            self._watch(x)
         return loglik
 
     def derivatives(self, u: Floats) -> Derivatives:

@@ -18,12 +18,20 @@ from driftfit.arrays import Floats
 from driftfit.errors import LimitError, ModelError
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum import stand_ins
-from driftfit.inference.maximum.objective import NO_VALUES, Climb, SpectrumObjective, ascend, climb
+from driftfit.inference.maximum.objective import (
+    NO_VALUES,
+    Climb,
+    SpectrumObjective,
+    Watch,
+    ascend,
+    climb,
+)
 from driftfit.inference.maximum.space import SearchSpace
 from driftfit.jobs import Arrays, Jobs
 from driftfit.optimize.climb import Negligible
 
 GIVEN_UP = "it was given up, as other starts were ahead"
+STOPPED = "it was stopped"
 
 _SCOUTING = 8  # iterations on a projection, at most
 _SCOUTING_GAIN = 0.3  # worth a step there; a smaller one would chase flat parameters to extremes
@@ -51,6 +59,8 @@ class Race:
         self._field: list[Climb] = []
         self._follows: dict[int, int] = {}  # a start that met another shares its fate
         self._courses: dict[int, _Course] = {}  # by the threads of a piece
+        self._settled = 0  # the starts of the runs that have finished
+        self._latest: dict[int, Floats] = {}  # within a heat, of the pieces in this process
 
     def run(self, points: Sequence[Floats]) -> tuple[Climb, ...]:
         """Where all starts ended, the earlier ones too."""
@@ -62,7 +72,22 @@ class Race:
         self._heats(entered)
         if self._is_dear:
             self._finish([i for i in entered if i not in self._follows])
-        return tuple(self._field[self._leader_of(i)] for i in range(len(self._field)))
+        self._settled = len(self._field)
+        return tuple(self._field[self._leader_of(i)] for i in range(self._settled))
+
+    def so_far(self) -> tuple[Climb, ...]:
+        """Where the starts that had set off were, when a `run` was cut short."""
+        course, latest = self._course(1), dict(self._latest)
+        field = self._field or [Climb(self._space.values, -math.inf, False, 0)]
+        found = [field[self._leader_of(i)] for i in range(self._settled)]
+        for i, start in enumerate(field[self._settled :], self._settled):
+            if start.converged and not self._is_dear:
+                found.append(start)
+            elif i not in self._follows and (i == 0 or i in latest or math.isfinite(start.loglik)):
+                found.append(course.stopped(start, latest.get(i)))
+        best = max(range(len(found)), key=lambda i: found[i].loglik)
+        found[best] = course.measured(course.exact, found[best], searching=False)
+        return tuple(found)
 
     def _heats(self, running: list[int]) -> None:
         field, length = self._field, _FIRST_HEAT if self._is_dear else _FIRST_CHEAP_HEAT
@@ -149,8 +174,8 @@ class Race:
         starts = [self._field[i] for i in chosen]
         inputs = self._space.names, [vars(start) for start in starts], self._max_iterations
         found = self._jobs.run(
-            partial(_piece, task, course, settings),
-            starts,
+            partial(_piece, task, course, settings, self._latest),
+            list(zip(chosen, starts, strict=True)),
             name=name,
             identity=[self._like.identity(), inputs, settings],
         )
@@ -175,6 +200,7 @@ class _Course:
     projections: Sequence[Likelihood]
     space: SearchSpace
     max_iterations: int
+    watch: Watch | None = None
 
     def scout(self, start: Climb) -> Climb:
         """Climb the projections. The log-likelihood is the rough one, of all the data."""
@@ -182,7 +208,7 @@ class _Course:
             length = min(_SCOUTING, self.max_iterations // 4)
             moved = self._ascend(few, start, length, lambda *_: _SCOUTING_GAIN)
             start = moved if math.isfinite(moved.loglik) else start
-        return replace(self._measured(self.rough, start, searching=True), converged=False)
+        return replace(self.measured(self.rough, start, searching=True), converged=False)
 
     def stride(self, start: Climb, length: int, top: float) -> Climb:
         def negligible(loglik: float, _: Floats) -> float:
@@ -195,15 +221,32 @@ class _Course:
 
     def settle(self, start: Climb, top: float) -> Climb:
         """Far behind, rare cells stay smoothed, as their exact values can be very slow."""
-        end = self._measured(self.exact, start, searching=not start.converged)
+        end = self.measured(self.exact, start, searching=not start.converged)
         in_doubt = start.converged and abs(end.loglik - start.loglik) > _ROUGHNESS
         if in_doubt and max(end.loglik, start.loglik) > top - _IN_REACH:
             return self.climb(start, self.max_iterations)
         return end
 
+    def stopped(self, start: Climb, latest: Floats | None) -> Climb:
+        """The better of where it began its heat, and where it was last seen."""
+        u = self.space.constraints.nearest(self.space.to_u(start.x))
+        if u is None:
+            return _failed(start, NO_VALUES)
+        points = [self.space.to_x(u), *([] if latest is None else [latest])]
+        ends = [Climb(x, -math.inf, False, start.iterations, STOPPED) for x in points]
+        ends = [self.measured(self.rough, end, searching=True) for end in ends]
+        return max(ends, key=lambda end: end.loglik)
+
     def climb(self, start: Climb, length: int) -> Climb:
         limit = min(start.iterations + length, self.max_iterations)
-        return climb(self.exact, self.space, start.x, max_iterations=limit, spent=start.iterations)
+        return climb(
+            self.exact,
+            self.space,
+            start.x,
+            max_iterations=limit,
+            spent=start.iterations,
+            watch=self.watch,
+        )
 
     def _ascend(self, like: Likelihood, start: Climb, length: int, negligible: Negligible) -> Climb:
         space, limit = self.space, min(start.iterations + length, self.max_iterations)
@@ -212,13 +255,17 @@ class _Course:
             return _failed(start, NO_VALUES)
         try:
             end = ascend(
-                SpectrumObjective(like, space, True), u, negligible, limit, start.iterations
+                SpectrumObjective(like, space, True, self.watch),
+                u,
+                negligible,
+                limit,
+                start.iterations,
             )
         except (LimitError, ModelError) as error:
             return _failed(start, str(error))
         return Climb(space.to_x(end.u), end.loglik, not end.problem, end.iterations, end.problem)
 
-    def _measured(self, like: Likelihood, start: Climb, *, searching: bool) -> Climb:
+    def measured(self, like: Likelihood, start: Climb, *, searching: bool) -> Climb:
         try:
             found = like.native.evaluate(start.x, "none", searching)
         except (LimitError, ModelError) as error:
@@ -231,6 +278,12 @@ def _failed(start: Climb, reason: str) -> Climb:
 
 
 def _piece(
-    task: Callable[..., Climb], course: _Course, settings: Sequence[float], start: Climb
+    task: Callable[..., Climb],
+    course: _Course,
+    settings: Sequence[float],
+    latest: dict[int, Floats],
+    entry: tuple[int, Climb],
 ) -> Arrays:
-    return task(course, start, *settings).to_arrays()
+    number, start = entry
+    watched = replace(course, watch=partial(latest.__setitem__, number))
+    return task(watched, start, *settings).to_arrays()

@@ -37,6 +37,7 @@ class Estimates:
     level: float = 0.95
     seed: int = 0
     provenance: dict[str, str] = field(default_factory=dict)  # versions, and the command if any
+    unfinished: str = ""  # what cut it short, if anything
 
     @cached_property
     def best(self) -> Climb:
@@ -127,6 +128,7 @@ class Estimates:
             "loglik": self.loglik,
             "params": self.params,
             "converged": self.converged,
+            "unfinished": self.unfinished or None,
             "standard_errors": {name: finite(se) for name, se in self.standard_errors.items()},
             "intervals": {name: [*map(finite, ends)] for name, ends in self.intervals.items()},
             "interval_methods": self.interval_methods,

@@ -42,6 +42,7 @@ def write_fit(fit: Estimates, path: PathLike) -> None:
         "intervals": fit.intervals,
         "bootstraps": len(fit.bootstraps),
         **{name: getattr(fit, name) for name in _PLAIN_FIELDS},
+        **({"unfinished": fit.unfinished} if fit.unfinished else {}),
     }
     with (
         atomic_output(path) as scratch,
@@ -94,6 +95,7 @@ def _restored(index: dict[str, Any], spectra: list[Spectrum]) -> Estimates:
     return Estimates(
         like if index.get("normalised") else like.variant(normalised=False),
         tuple(Climb(**(start | {"x": np.array(start["x"])})) for start in index["starts"]),
+        unfinished=index.get("unfinished", ""),
         bootstraps=tuple(spectra[1:]),
         curvature=Curvature(**curvature) if curvature else None,
         intervals={name: (low, high) for name, (low, high) in index["intervals"].items()},

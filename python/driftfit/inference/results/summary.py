@@ -70,6 +70,8 @@ def verdict(fit: Estimates) -> list[str]:
         lines += str(fit.adequacy).splitlines()
     if total > 1 and agreeing == 1:
         lines.append("No second start confirms this maximum; run more starts.")
+    if fit.unfinished:
+        lines.insert(0, f"UNFINISHED: {fit.unfinished}.")
     failed = [start for start in fit.starts if math.isinf(start.loglik)]
     if failed:
         lines.append(f"{len(failed)} of the starts failed; the first because {failed[0].message}.")

@@ -69,7 +69,7 @@ class Race:
         if self._is_dear:
             # The model's own values stay clear of the projection, and of any bias in it.
             self._stage("scouting", _Course.scout, [i for i in entered if i])
-        self._heats(entered)
+        self._heats(self._seeded(entered) if self._is_dear and self._settled else entered)
         if self._is_dear:
             self._finish([i for i in entered if i not in self._follows])
         self._settled = len(self._field)
@@ -89,20 +89,29 @@ class Race:
         found[best] = course.measured(course.exact, found[best], searching=False)
         return tuple(found)
 
+    def _seeded(self, entered: list[int]) -> list[int]:
+        """Latecomers have a summit to beat, so only the higher half of them go on from scouting."""
+        ranked = sorted(entered, key=lambda i: -self._field[i].loglik)
+        places = max(len(ranked) // 2, _FINALISTS)
+        for i in ranked[places:]:
+            if math.isfinite(self._field[i].loglik):
+                self._field[i] = replace(self._field[i], message=GIVEN_UP)
+        return ranked[:places]
+
     def _heats(self, running: list[int]) -> None:
         field, length = self._field, _FIRST_HEAT if self._is_dear else _FIRST_CHEAP_HEAT
-        places = len(running)  # in the next heat
+        places = len(running)
         while running := self._apart(running):
             if len(field) == 1:
                 length = self._max_iterations
             before = list(field)
             if self._is_dear:
                 self._stage("starts", _Course.stride, running, length, self._top)
+                places = max(places // 2, _FINALISTS)
             else:
                 self._stage("starts", _Course.climb, running, length)
-                places = len(running)
             running = self._qualified(running, before, length, places)
-            length, places = length + length // 2, max((places + 1) // 3, _FINALISTS)
+            length += length // 2
 
     def _qualified(
         self, ran: list[int], before: list[Climb], length: int, places: int

@@ -21,7 +21,7 @@ from driftfit.errors import LimitError, ModelError
 from driftfit.jobs import stop_if_cancelled
 from driftfit.optimize.constraints import MARGIN, Halfspaces
 from driftfit.optimize.objective import Derivatives, Objective
-from driftfit.optimize.step import best_step
+from driftfit.optimize.step import Quadratic, best_step
 
 MAX_ITERATIONS = 300
 _DONE = 1e-4  # the gain in log-likelihood that is not worth a step
@@ -75,31 +75,36 @@ class _Climber:
         self.curvature = np.asarray(guess if own is None else own)
         self._misfit, self._use_misfit = np.zeros_like(self.curvature), False
         self._radius, self._hopped_at = 1.0, -math.inf
+        self._model: Quadratic | None = None  # the last one, factorised
 
     def run(self, negligible: Negligible, max_iterations: int) -> str:
         """Climb, and return what kept it from converging, if anything."""
-        logliks = []
+        logliks, allowed = [], self._constraints.allowed
         while len(self.u):
             logliks.append(self.loglik)
-            promised = self._promised_gain(self._constraints.allowed)
-            crawling = len(logliks) > 10 and self.loglik - logliks[-11] < 10 * _DONE
             done = negligible(self.loglik, self.curvature)
+            curvature = self._with_misfit()
+            step = self._step(curvature, allowed, self._radius)
+            # The best step of length 1 promises at least as much as this one, cut to that length.
+            promised = self._gain(step / max(math.sqrt(step @ step), 1), self.curvature)
+            if promised < max(done, _NEARLY_DONE):
+                promised = self._promised_gain(allowed)
+            crawling = len(logliks) > 10 and self.loglik - logliks[-11] < 10 * _DONE
             if promised < done or (crawling and promised < _NEARLY_DONE):
                 break
             if self.iterations >= max_iterations:
                 return f"it was still climbing after {max_iterations} iterations"
             self.iterations += 1
-            left = self._advance(promised)
+            left = self._advance(step, curvature, promised)
             if left is not None:
                 return "" if left < _NEARLY_DONE else "no step improved on it, yet it is no maximum"
         return ""
 
-    def _advance(self, promised: float) -> float | None:
+    def _advance(self, first: Floats, curvature: Floats, promised: float) -> float | None:
         """Move uphill. If no step does, return the gain that the derivatives still promise."""
-        allowed = self._constraints.allowed
-        curvature = self._with_misfit()
+        allowed, ready = self._constraints.allowed, [first]
         while self._radius > 1e-8:
-            step = self._step(curvature, allowed, self._radius)
+            step = ready.pop() if ready else self._step(curvature, allowed, self._radius)
             expected = self._gain(step, curvature)
             if expected < _DONE / 1000:
                 break
@@ -225,7 +230,10 @@ class _Climber:
         return self._gain(self._step(self.curvature, allowed, 1.0), self.curvature)
 
     def _step(self, curvature: Floats, allowed: Halfspaces, radius: float) -> Floats:
-        return best_step(self._gradient, curvature, allowed.rows, allowed.slack(self.u), radius)
+        model = self._model
+        if not model or model.curvature is not curvature or model.gradient is not self._gradient:
+            model = self._model = Quadratic(self._gradient, curvature)
+        return model.best_step(allowed.rows, allowed.slack(self.u), radius)
 
     def _gain(self, step: Floats, curvature: Floats) -> float:
         return float(self._gradient @ step - step @ curvature @ step / 2)

@@ -1,75 +1,130 @@
 """The best step under a quadratic model, within linear rules and a trust radius.
 
+Along the eigenvectors of the curvature B, a damping d that shortens the step makes H = (B + d)^-1
+diagonal, so one factorisation serves every d and every radius. Walls W push back with forces f:
+
+    s = H (g + W'f),    (W H W') f = -slack - W H g,    f >= 0.
+
+The forces are found as in Lawson and Hanson's non-negative least squares, but in blocks: all walls
+that the step breaks join at once, and all new ones that would pull leave at once. The forces stay
+positive and the dual objective falls, so it cannot cycle. Where rounding defeats it, `active_set`
+takes over.
+
 SciPy has solvers for this, but importing them takes longer than most fits.
 """
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
-from driftfit.arrays import Floats
+from driftfit.arrays import Flags, Floats
+from driftfit.optimize.active_set import active_set, solve_along
+
+_BREACH = 1e-13  # of a rule, which is put down to rounding
+_TOUCHING = 1e-9  # walls this near are the first guess
+_ROUNDS = 20  # and one for each wall
+
+# From the damped eigenvalues: the step, and how fast half its square falls with the damping.
+Solve = Callable[[Floats], tuple[Floats, float]]
 
 
 def best_step(
     gradient: Floats, curvature: Floats, rows: Floats, slack: Floats, radius: float
 ) -> Floats:
-    """Maximise gradient @ s - s @ curvature @ s / 2 with rows @ s >= -slack and |s| <~ radius.
-
-    The damping that gives the step its length is found by the iteration of More and Sorensen.
-    """
-    near = slack < 2 * radius
-    rows, slack = rows[near], np.maximum(slack[near], 0)
-    identity = np.eye(len(gradient))
-    damping = low = least = 1e-13 * float(curvature.trace()) + 1e-9
-    high = max(float(np.sqrt(gradient @ gradient)) / radius, 2 * least)
-    on_walls: tuple[Floats, list[int]] = np.zeros(len(gradient)), []
-    for _ in range(30):
-        damped = curvature + damping * identity
-        step = _solve_along(damped, rows[:0], gradient)[0]
-        active: list[int] = []
-        if np.any(rows @ step < -slack):
-            step, active = on_walls = _active_set(gradient, damped, rows, slack, *on_walls)
-        length = float(np.sqrt(step @ step))
-        if length <= 1.1 * radius and (damping == least or length >= 0.8 * radius):
-            break
-        low, high = (damping, high) if length > radius else (low, damping)
-        shrinkage = float(step @ _solve_along(damped, rows[active], step)[0])
-        damping += (length / radius - 1) * length**2 / max(shrinkage, 1e-100)
-        if not low < damping < high:  # Newton's step is poor where the active rules change
-            damping = np.sqrt(low * high)
-    return step * min(1.0, 1.1 * radius / max(length, 1e-300))
+    """Maximise gradient @ s - s @ curvature @ s / 2 with rows @ s >= -slack and |s| <~ radius."""
+    return Quadratic(gradient, curvature).best_step(rows, slack, radius)
 
 
-def _active_set(
-    gradient: Floats,
-    curvature: Floats,
-    rows: Floats,
-    slack: Floats,
-    step: Floats,
-    active: list[int],
-) -> tuple[Floats, list[int]]:
-    """The primal active-set method, from a step on its active walls. Iterates obey the rules."""
-    active = active.copy()
-    for _ in range(4 * len(gradient) + 10):
-        move, forces = _solve_along(curvature, rows[active], gradient - curvature @ step)
-        approach = -(rows @ move)
-        blocking = np.flatnonzero(approach > 1e-10 * np.abs(move).max())
-        shares = np.maximum(slack + rows @ step, 0)[blocking] / approach[blocking]
-        if len(blocking) and shares.min() < 1:
-            step = step + shares.min() * move
-            active.append(int(blocking[shares.argmin()]))
-            continue
-        step = step + move
-        if forces.min(initial=0) >= 0:
-            break
-        del active[int(forces.argmin())]
-    return step, active
+class Quadratic:
+    """For several steps from one point."""
+
+    def __init__(self, gradient: Floats, curvature: Floats) -> None:
+        self.gradient, self.curvature = gradient, curvature
+        values, self._axes = np.linalg.eigh(curvature)
+        self._values, self._pull = np.maximum(values, 0), gradient @ self._axes
+        self._least = 1e-13 * float(curvature.trace()) + 1e-9  # damping
+
+    def best_step(self, rows: Floats, slack: Floats, radius: float) -> Floats:
+        """The damping is found as by More and Sorensen: with no walls, and from there with them."""
+        step, damping = self._within(radius, self._least, self._free)
+        slack = np.maximum(slack, 0)
+        if (rows @ (self._axes @ step) < -slack).any():
+            near = slack < 2 * radius
+            walls = _Walls(self._pull, rows[near] @ self._axes, slack[near])
+            step, _ = self._within(radius, damping, walls.solve)
+        return np.asarray(self._axes @ step)
+
+    def _free(self, stiffness: Floats) -> tuple[Floats, float]:
+        step = self._pull / stiffness
+        return step, float(step @ (step / stiffness))
+
+    def _within(self, radius: float, damping: float, solve: Solve) -> tuple[Floats, float]:
+        least = self._least
+        low, high = 0.0, max(math.sqrt(self._pull @ self._pull) / radius, 2 * least)
+        for _ in range(30):
+            step, shrinkage = solve(self._values + damping)
+            length = math.sqrt(step @ step)
+            if length <= 1.1 * radius and (damping == least or length >= 0.8 * radius):
+                break
+            low, high = (damping, high) if length > radius else (low, damping)
+            newton = damping + (length / radius - 1) * length**2 / max(shrinkage, 1e-100)
+            if not low:  # by degrees, so that each set of walls is a good guess at the next
+                damping = max(newton, damping / 100, least) if length else least
+            else:  # Newton's step is poor where the walls change
+                damping = newton if low < newton < high else math.sqrt(low * high)
+        return step * min(1.0, 1.1 * radius / max(length, 1e-300)), damping
 
 
-def _solve_along(curvature: Floats, walls: Floats, pull: Floats) -> tuple[Floats, Floats]:
-    """The move that balances `pull` along the walls, and how hard each pushes back."""
-    if not len(walls):
-        return np.asarray(np.linalg.solve(curvature, pull), float), np.zeros(0)
-    basis, triangle = np.linalg.qr(walls.T, mode="complete")
-    across, along = basis[:, : len(walls)], basis[:, len(walls) :]
-    move = along @ np.linalg.solve(along.T @ curvature @ along, along.T @ pull)
-    forces = np.linalg.solve(triangle[: len(walls)], across.T @ (curvature @ move - pull))
-    return move, forces
+class _Walls:
+    """Rules along the eigenvectors. Each solve starts from the walls that held the last."""
+
+    def __init__(self, pull: Floats, rows: Floats, slack: Floats) -> None:
+        self._pull, self._rows, self._slack = pull, rows, slack
+        self._active = slack < _TOUCHING
+
+    def solve(self, stiffness: Floats) -> tuple[Floats, float]:
+        try:
+            found = self._pivot(stiffness)
+        except np.linalg.LinAlgError:
+            found = None
+        step, self._active, shrinkage = found or self._one_by_one(stiffness)
+        return step, shrinkage
+
+    def _pivot(self, stiffness: Floats) -> tuple[Floats, Flags, float] | None:
+        rows, slack, free = self._rows, self._slack, self._pull / stiffness
+        active, forces = self._active.copy(), np.zeros(len(rows))
+        for _ in range(_ROUNDS + len(rows)):
+            walls = rows[active]
+            yielding = walls / stiffness
+            coupling = yielding @ walls.T
+            coupling.flat[:: len(walls) + 1] *= 1 + 1e-14  # walls may be dependent
+            wanted = np.linalg.solve(coupling, -slack[active] - walls @ free)
+            if (pulling := wanted < 0).any():
+                now = forces[active]
+                shares = now[pulling] / (now - wanted)[pulling]
+                forces[active] = np.maximum(now + shares.min() * (wanted - now), 0)
+                dropped = np.flatnonzero(active)[pulling][shares == shares.min()]
+                active[dropped], forces[dropped] = False, 0
+                continue
+            forces[active], step = wanted, free + wanted @ yielding
+            broken = ~active & (rows @ step + slack < -_BREACH)
+            if not broken.any():
+                break
+            active |= broken
+        else:
+            return None
+        for _ in range(3):  # the forces cancel a free step that can be far longer than this one
+            misses = np.column_stack([walls @ step + slack[active], yielding @ step])
+            mend, held = np.linalg.solve(coupling, misses).T
+            step = step - mend @ yielding
+            gaps = rows @ step + slack
+            if np.where(active, np.abs(gaps), -gaps).max(initial=0) <= _BREACH:
+                return step, active, float(step @ (step / stiffness - held @ yielding))
+        return None
+
+    def _one_by_one(self, stiffness: Floats) -> tuple[Floats, Flags, float]:
+        damped, rows = np.diag(stiffness), self._rows
+        step, held = active_set(self._pull, damped, rows, self._slack)
+        shrinkage = float(step @ solve_along(damped, rows[held], step)[0])
+        return step, np.isin(np.arange(len(rows)), held), shrinkage

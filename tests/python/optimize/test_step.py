@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import LinearConstraint, NonlinearConstraint, minimize
 
+from driftfit.optimize import step as step_module
 from driftfit.optimize.step import best_step
 
 
@@ -26,3 +27,18 @@ def test_the_step_is_as_good_as_a_general_solvers(seed):
     assert np.all(rows @ step >= -slack - 1e-12)
     assert length <= 0.331
     assert loss(step) <= minimize(loss, np.zeros(5), constraints=limits, tol=1e-12).fun + 1e-6
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_many_ordered_times_need_no_wall_by_wall_search(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    factor = rng.normal(size=(80, 20)) * np.logspace(2, -3, 20)
+    curvature, gradient = factor @ factor.T, rng.normal(size=80)
+    rows = -np.diff(np.eye(80), axis=0)
+    slack = rng.uniform(0, 0.02, len(rows)) * (rng.random(len(rows)) < 0.7)
+    with monkeypatch.context() as patch:
+        patch.setattr(step_module, "active_set", None)
+        step = best_step(gradient, curvature, rows, slack, 1.0)
+    assert np.count_nonzero(rows @ step + slack < 1e-12) > 20
+    monkeypatch.setattr(step_module._Walls, "_pivot", lambda *_: None)
+    assert step == pytest.approx(best_step(gradient, curvature, rows, slack, 1.0), abs=1e-6)

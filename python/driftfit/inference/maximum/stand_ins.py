@@ -66,7 +66,7 @@ def guide(like: Likelihood) -> Likelihood | None:
 
 def projections(like: Likelihood) -> list[Likelihood]:
     """Those of a few chromosomes from each sample, then of twice as many, while they are cheap."""
-    sizes, found = like.data.sizes, []
+    sizes, found = like.data.sizes, list[Likelihood]()
 
     def cells(most: int) -> int:
         return math.prod(min(most, size) + 1 for size in sizes)

@@ -20,6 +20,7 @@ from driftfit.inference.maximum.curvature import curvature_at
 from driftfit.inference.maximum.held import held_parameters
 from driftfit.inference.maximum.objective import Climb
 from driftfit.inference.maximum.race import Race
+from driftfit.inference.reduction import reduced_like, within_budget
 from driftfit.inference.results.fit_result import FitResult
 from driftfit.inference.uncertainty.intervals import check_request, with_intervals
 from driftfit.jobs import Jobs, OutOfTimeError, stopping_after
@@ -89,11 +90,12 @@ def fit(
             model, data, mutation_rate=mutation_rate, sequence_length=sequence_length
         )
     [(model, fixed)] = Control(tied, bounds, fixed).apply([model], data)
-    like = Likelihood(model, data, mutation_rate, sequence_length, threads=threads, **options)
+    [like] = within_budget(
+        [model], data, mutation_rate, sequence_length, threads=threads, **options
+    )
     _check_mutations(like)
     given = _checked_bootstraps(like.data, bootstraps)
     check_request(like, intervals, level, replicates, recombination_rate)
-    like.plan()  # a model past the budget is refused now, not once for each start
     jobs = Jobs(executor, checkpoint, progress, threads)
     result = FitResult(
         like, (), held_parameters(like, fixed), given, seed=seed, provenance=_versions()
@@ -194,7 +196,7 @@ def _checked_bootstraps(data: Spectrum, given: Sequence[Spectrum] | None) -> tup
     spectra = () if given is None else tuple(given)
     if len(spectra) == 1 or not all(isinstance(spectrum, Spectrum) for spectrum in spectra):
         raise InputError("bootstraps must be two or more spectra")
-    spectra = tuple(map(data.conform, spectra))
+    spectra = tuple(data.conform(reduced_like(data, spectrum)) for spectrum in spectra)
     if spectra:
         cells, counts, _ = data.observations()
         rows = np.array([spectrum.counts_on(cells) for spectrum in spectra])

@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from driftfit.inference.reduction import within_budget
     from driftfit.inference.results.storage import is_saved_fit
     from driftfit.model.ready_made import check_source
 
@@ -60,6 +61,8 @@ def run(args: argparse.Namespace) -> int:
             if name not in fits
         }
         models = model_options.models(list(wanted.values()), data, args)
+        settings = model_options.likelihood_options(args)
+        data = within_budget([model for model, _ in models], data, **settings)[0].data
         with job_options.connect(args) as jobs:
             options = model_options.fit_options(args, data, jobs)
             fits |= {

@@ -55,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from driftfit.inference.fitting import InterruptedFit
+    from driftfit.inference.reduction import within_budget
     from driftfit.inference.results.summary import data_lines, parameter_table
     from driftfit.model.ready_made import is_ready_made
 
@@ -65,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
     [(model, fixed)] = model_options.models([(args.model, args.params)], data, args)
     data_options.warn_if_filtered(data)
     if args.plan:
-        like = driftfit.Likelihood(model, data, **model_options.likelihood_options(args))
+        [like] = within_budget([model], data, **model_options.likelihood_options(args))
         for line in data_lines(like):
             print(line)
         print(parameter_table(like, fixed), like.plan(), sep="\n\n")

@@ -5,6 +5,7 @@ rates' errors near those at 6, and smaller than a sum over all pairs of demes do
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from driftfit.data.ledger import Finding
@@ -16,7 +17,8 @@ from driftfit.model.model import Model
 
 _TOPIC = "budget"
 
-_MOST_WORK = 1.5e10  # flops of a value times the parameters, for a fit of a few minutes
+_MOST_WORK = 6e9  # flops of a value times the parameters, for a fit of a few minutes
+_HEADROOM = 4  # for values of the parameters that need more modes than the first
 _CAPS = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 30, 40, 60, 100, 200, 400, 1000)  # chromosomes
 
 
@@ -25,15 +27,17 @@ def within_budget(
 ) -> list[Likelihood]:
     """Each model's likelihood of `data`, or else of the largest projection that suits them all."""
 
-    def likelihoods(spectrum: Spectrum) -> list[Likelihood]:
-        return [Likelihood(model, spectrum, *arguments, **options) for model in models]
+    def likelihoods(spectrum: Spectrum, **changes: Any) -> list[Likelihood]:
+        return [Likelihood(model, spectrum, *arguments, **options | changes) for model in models]
 
     whole = likelihoods(data)
     try:
         for like in whole:
             like.plan()
     except LimitError as error:
-        if (projected := _projection(whole[0].data, likelihoods)) is None:
+        memory = options.get("memory")  # the default is far more than `_MOST_WORK` needs
+        tighter = partial(likelihoods, memory=memory and memory / _HEADROOM)
+        if (projected := _projection(whole[0].data, tighter)) is None:
             raise LimitError(f"{error}. No projection of the data is within the budget") from None
         sizes = ",".join(map("{}={}".format, projected.populations, projected.sizes))
         text = (

@@ -115,8 +115,9 @@ def _arguments(
 
 def _sfs_loglik(like: Likelihood, raises: bool, names: Names) -> _OfArrays:
     arguments = _arguments(like.initial, names, like.options.threads, raises)
-    core, offset = _scalar(*_ffi.sfs_loglik(arguments, like.native.core)), like.native.offset
-    return lambda given: core(given) + offset
+    first, *others = (_scalar(*_ffi.sfs_loglik(arguments, c)) for c in like.native.cores.values())
+    offset = like.native.offset
+    return lambda given: sum((other(given) for other in others), first(given) + offset)
 
 
 def _series_loglik(like: selection.Likelihood, raises: bool, names: Names) -> _OfArrays:

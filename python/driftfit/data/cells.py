@@ -82,6 +82,10 @@ class Cells(NamedTuple):
         sizes = self.sizes if self.sizes.ndim == 1 else self.sizes.take(rows, axis=0)
         return Cells(self.derived.take(rows, axis=0), sizes)
 
+    def with_sizes(self, sizes: Sequence[int]) -> Integers:
+        """The rows that have just these chromosomes called."""
+        return np.flatnonzero(np.all(self.called == sizes, axis=1))
+
     def on_axes(self, axes: Sequence[int]) -> "Cells":
         return Cells(self.derived[:, axes], self.sizes[..., axes])
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from driftfit.data.genotypes.stream import CountStream
 from driftfit.data.genotypes.trees import Trees
 from driftfit.data.genotyping import mean_genotyping
 from driftfit.data.options import ReadOptions, SiteOptions
+from driftfit.data.overlap import overlapping, parts_of
 from driftfit.data.popmap import PopmapLike, read_popmap
 from driftfit.data.spectrum import Spectrum
 from driftfit.data.text import naming
@@ -52,9 +54,10 @@ def read_data(paths: Paths, **options: Any) -> Spectrum:
         return _from_genotypes(_sources(files, settings), settings)
     parts = [_one_of(path, _read_spectra(path, kind, settings), settings) for path, kind in files]
     if len(files) > 1 and files[0][1] is Format.FASTSIMCOAL:
-        fastsimcoal.check_parts([path for path, _ in files])
-    path, whole = files[0][0], _add(parts)
-    min_minor = settings.min_minor
+        whole = _from_obs(dict(zip((path for path, _ in files), parts, strict=True)))
+    else:
+        whole = _add(parts)
+    path, min_minor = files[0][0], settings.min_minor
     if min_minor is None:
         min_minor = None if files[0][1] is Format.NATIVE and _is_settled(path, parts[0]) else "auto"
     return _from_spectrum(path, whole, settings, min_minor)
@@ -171,12 +174,34 @@ def _one_of(path: PathLike, spectra: list[Spectrum], options: ReadOptions) -> Sp
     return spectra[options.rows - 1]
 
 
+def _from_obs(spectra: dict[PathLike, Spectrum]) -> Spectrum:
+    """fastsimcoal's files of the same populations add up, and those of different ones overlap."""
+    groups = fastsimcoal.by_populations([*spectra])
+    if len(groups) == 1:
+        return _add([*spectra.values()])
+    named = {spectrum.named for spectrum in spectra.values()}
+    if len(named) > 1:
+        raise InputError(f"only some of these name their populations: {listed(spectra)}")
+    parts = []
+    for names, paths in groups.items():
+        with naming(paths[0]):
+            parts.append(_add([spectra[path] for path in paths]).replace(populations=names))
+    if True in named:
+        return overlapping(parts)
+    order = sorted({name for names in groups for name in names}, key=lambda name: int(name[3:]))
+    whole = overlapping(parts, order)
+    unnamed = whole.replace(populations=None)  # unless a number is left out
+    return unnamed if unnamed.populations == whole.populations else whole
+
+
 def _add(parts: list[Spectrum]) -> Spectrum:
     """The sum of disjoint parts of a genome. A part with no blocks of its own becomes one."""
     if len(parts) == 1:
         return parts[0]
     from scipy.sparse import block_diag, csr_array
 
+    for part in parts:
+        part.require_joint("a sum over files")
     first = parts[0].fold() if any(part.folded for part in parts) else parts[0]
     parts = [first.conform(part) for part in parts]
     if len({(p.genotyping.sure_copies, np.shape(p.genotyping.depths)) for p in parts}) > 1:
@@ -217,7 +242,9 @@ def _relative_lengths(parts: list[Spectrum], blocks: list[Any]) -> Floats:
 def _is_settled(path: PathLike, spectrum: Spectrum) -> bool:
     """Whether a stored spectrum is to be taken as it is, with no search for a filter."""
     noted = any(finding.topic == filtering.TOPIC for finding in spectrum.findings)
-    return spectrum.ledger is not None or noted or native.version_of(path) < 2
+    return (
+        spectrum.ledger is not None or noted or spectrum.overlapping or native.version_of(path) < 2
+    )
 
 
 def _from_genotypes(sources: Sequence[Source], options: ReadOptions) -> Spectrum:
@@ -228,6 +255,8 @@ def _from_genotypes(sources: Sequence[Source], options: ReadOptions) -> Spectrum
 def _from_spectrum(
     path: PathLike, spectrum: Spectrum, options: ReadOptions, min_minor: str | int | None
 ) -> Spectrum:
+    if spectrum.overlapping:
+        return _from_parts(path, spectrum, options, min_minor)
     if min_minor is None:
         return _finish(path, _choose(path, spectrum, options), options, [])
     with naming(path):
@@ -238,6 +267,40 @@ def _from_spectrum(
         sizes = (dict(zip(s.populations, s.sizes, strict=True)) for s in (spectrum, chosen))
         filters = filtering.among(filters, *sizes)
     return _finish(path, filtering.noted(chosen, filters, min_minor), options, filters)
+
+
+def _from_parts(
+    path: PathLike, whole: Spectrum, options: ReadOptions, min_minor: str | int | None
+) -> Spectrum:
+    """Each part meets the options alone. A choice of populations keeps the parts within it."""
+    names, sizes = options.populations, options.project
+    if options.ascertained_in:
+        whole.require_joint("--ascertained-in")
+    if names and not whole.named:
+        whole = whole.replace(populations=names)
+    names = list(_chosen_names(path, whole, options) or whole.populations)
+    for name in [*names, *(sizes if isinstance(sizes, Mapping) else ())]:
+        whole.axis(name)
+    if sizes is None or isinstance(sizes, str):  # no call is missing, so "auto" keeps all
+        sizes = {}
+    elif not isinstance(sizes, Mapping):
+        if len(sizes) != len(names):
+            raise InputError(f"give one sample size for each of {listed(names)}")
+        sizes = dict(zip(names, sizes, strict=True))
+    parts = []
+    for part in (part for part in parts_of(whole) if set(part.populations) <= set(names)):
+        axes = zip(part.populations, part.sizes, strict=True)
+        target = [sizes.get(name, size) for name, size in axes] if sizes else None
+        own = replace(options, populations=None, project=target, rename={})
+        parts.append(_from_spectrum(path, part, own, min_minor))
+    if lost := set(names).difference(*(part.populations for part in parts)):
+        raise InputError(
+            f"{path}: none of the overlapping spectra has {listed(sorted(lost))} without "
+            "populations that are left out"
+        )
+    joined = overlapping(parts, names)
+    joined = joined if whole.named else joined.replace(populations=None)
+    return joined.rename(options.rename) if options.rename else joined
 
 
 def _choose(path: PathLike, spectrum: Spectrum, options: ReadOptions) -> Spectrum:
@@ -252,15 +315,19 @@ def _choose(path: PathLike, spectrum: Spectrum, options: ReadOptions) -> Spectru
             )
         usable = total if isinstance(length, str) else spectrum.usable_length(length)
         spectrum = spectrum.replace(sequence_length=usable)
-    names = options.populations
-    if names is None and isinstance(options.project, Mapping):
-        if not spectrum.named:
-            raise InputError(f"{path}: does not name its axes: name them with --populations")
-        names = list(options.project)
+    names = _chosen_names(path, spectrum, options)
     with naming(path):
         if names is None or tuple(names) == spectrum.populations:
             return spectrum
         return spectrum.subset(names) if spectrum.named else spectrum.replace(populations=names)
+
+
+def _chosen_names(path: PathLike, spectrum: Spectrum, options: ReadOptions) -> Sequence[str] | None:
+    if options.populations is not None or not isinstance(options.project, Mapping):
+        return options.populations
+    if not spectrum.named:
+        raise InputError(f"{path}: does not name its axes: name them with --populations")
+    return list(options.project)
 
 
 def _finish(

@@ -60,6 +60,7 @@ class Spectrum:
     ledger: Ledger | None  # how it was built from genotypes
     findings: tuple[Finding, ...]  # what the data has been through
     genotyping: Genotyping  # and what a likelihood needs of that
+    overlapping: bool  # each pattern of calls is a spectrum of the same sites; see `overlap.py`
     named: bool  # False if the source had no names, and `populations` are placeholders
 
     def __init__(
@@ -79,6 +80,7 @@ class Spectrum:
         survey: Survey | None = None,
         findings: Sequence[Finding] = (),
         genotyping: Genotyping | None = None,
+        overlapping: bool = False,
     ) -> None:
         """Repeated cells are added up. With `folded`, cells and masks are folded."""
         full = canonical.whole_numbers(sizes, "sizes").copy()
@@ -99,6 +101,8 @@ class Spectrum:
             raise InputError("the genotyping must describe each axis")
         if time_units not in (None, *TIME_UNITS):
             raise InputError(f"time_units must be generations or years, not {time_units!r}")
+        if overlapping and (survey is None or np.any(survey.locate(cells) < 0)):
+            raise InputError("overlapping spectra need a survey with a pattern for each")
 
         cells, weights, blocks = canonical.merged(cells, weights, blocks, folded)
         complete = bool(np.all(cells.sizes == full))
@@ -125,12 +129,15 @@ class Spectrum:
             survey=survey and survey.fitted_to(full, blocks),
             findings=tuple(findings),
             genotyping=genotyping or Genotyping.plain(len(full)),
+            overlapping=bool(overlapping),
             named=populations is not None,
         )
 
     def __repr__(self) -> str:
         axes = ", ".join(f"{p}:{n}" for p, n in zip(self.populations, self.sizes, strict=True))
         kind = "folded" if self.folded else "unfolded"
+        if self.overlapping:
+            return f"<Spectrum {axes}; {kind}; {len(self.surveyed().shares)} overlapping parts>"
         return f"<Spectrum {axes}; {kind}; {self.segregating_sites:.10g} SNPs>"
 
     @property
@@ -150,6 +157,7 @@ class Spectrum:
     @property
     def segregating_sites(self) -> float:
         """The number of SNPs outside the mask."""
+        self.require_joint("a count of the SNPs")
         return float(self.observations().counts.sum())
 
     @property
@@ -165,6 +173,14 @@ class Spectrum:
         if snps[-1] < (usual := snps[:-1].mean()):
             lengths[-1] = snps[-1] / usual
         return lengths / float(lengths.sum())
+
+    def require_joint(self, operation: str) -> None:
+        """Refuse what would count a site once for each part that holds it; see `parts_of`."""
+        if self.overlapping:
+            raise InputError(
+                f"{operation} needs one joint spectrum, but the data is several overlapping "
+                "spectra of the same sites, which cannot be added up"
+            )
 
     def surveyed(self) -> Survey:
         """Its survey, or else one from its SNPs."""
@@ -231,6 +247,11 @@ class Spectrum:
             other = other.subset(self.populations)
         if other.sizes != self.sizes:
             raise InputError(f"{other} does not have the sample sizes of {self}")
+        if other.overlapping != self.overlapping or (
+            self.overlapping
+            and not np.array_equal(other.surveyed().patterns, self.surveyed().patterns)
+        ):
+            raise InputError(f"{other} does not have the parts of {self}")
         if other.folded and not self.folded:
             raise InputError(f"{other} is folded, but {self} is not")
         return other.fold() if self.folded else other
@@ -264,6 +285,8 @@ class Spectrum:
         """
         populations = [populations] if isinstance(populations, str) else populations
         axes = [self.axis(name) for name in populations]
+        if len(axes) < len(self.sizes):
+            self.require_joint("a choice of populations")
         if self.genotyping.sure_copies and len(axes) < len(self.sizes):
             return self.without_doubt().subset(populations)
         genotyping = self.genotyping.on_axes(axes)
@@ -288,6 +311,7 @@ class Spectrum:
 
     def with_calls(self, least: Integers | int) -> Spectrum:
         """Without the sites that have fewer chromosomes called than this, on any axis."""
+        self.require_joint("a least number of calls")
         enough = np.all(self.cells.called >= least, axis=1)
         if not enough.any():
             raise InputError(f"no site has as many chromosomes called as {listed(np.ravel(least))}")
@@ -313,6 +337,7 @@ class Spectrum:
         """
         from scipy.sparse import csr_array
 
+        self.require_joint("a projection")
         if isinstance(sizes, Mapping):
             chosen = self if tuple(sizes) == self.populations else self.subset(list(sizes))
             return chosen.project(list(sizes.values()))
@@ -351,6 +376,7 @@ class Spectrum:
 
     def recommend_projection(self) -> tuple[dict[str, int], float]:
         """The sizes that keep the most SNPs over all populations jointly, and that number."""
+        self.require_joint("a projection")
         cells, counts, _ = self.observations()
         if not len(counts):
             raise InputError("the spectrum has no SNPs")
@@ -392,6 +418,7 @@ class Spectrum:
 
     def ascertained_in(self, populations: Sequence[str]) -> Spectrum:
         """Condition every likelihood on each SNP's varying within these populations together."""
+        self.require_joint("ascertainment")
         populations = [populations] if isinstance(populations, str) else populations
         for name in set(populations) - set(self.demes):
             self.axis(name)
@@ -429,6 +456,7 @@ class Spectrum:
 
     def fst(self, a: str, b: str) -> float:
         """Hudson's estimator, as a ratio of sums."""
+        self.require_joint("a statistic")
         cells, counts, _ = self.observations()
         terms = statistics.fst_terms(cells, self.axis(a), self.axis(b))
         between, divergence = (float(statistics.total(term, counts)) for term in terms)
@@ -437,6 +465,7 @@ class Spectrum:
         return between / divergence
 
     def _total(self, statistic: Callable[..., Floats], names: list[str], per_site: bool) -> float:
+        self.require_joint("a statistic")
         length = self.sequence_length if per_site else 1.0
         if length is None:
             raise InputError("a statistic per site needs the spectrum's sequence length")
@@ -452,7 +481,7 @@ class Spectrum:
 
     def _with_usable_sites(self) -> Spectrum:
         """Without the sites at which no unmasked SNP could have shown."""
-        if self.called is None and self.survey is None:
+        if self.overlapping or (self.called is None and self.survey is None):
             return self
         whole = self.surveyed()
         changes = self._surveying(whole, ~masks.hides_all(self.masked, whole.patterns, self.folded))
@@ -497,6 +526,7 @@ class Spectrum:
 
     def to_numpy(self) -> np.ma.MaskedArray[Any, np.dtype[np.float64]]:
         """The dense array. Its mask covers the corners, the masked cells and any folded half."""
+        self.require_joint("a dense array")
         if self.called is not None:
             raise InputError(
                 "a spectrum with missing calls has no dense form: project it to fixed sample "

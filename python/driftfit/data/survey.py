@@ -81,6 +81,12 @@ class Survey:
         plain = self.blocks is None and self.kept == 1 and np.all(self.patterns == sizes)
         return None if plain else self
 
+    def locate(self, cells: Cells) -> Integers:
+        """The row of each cell's pattern, or -1."""
+        return Cells(0 * self.patterns, self.patterns).locate(
+            Cells(0 * cells.derived, cells.called)
+        )
+
     def take(self, wanted: Flags) -> Survey:
         """Without the sites of the other patterns. If no site would be left, nothing changes."""
         share = min(float(self.shares[wanted].sum()), 1.0)

@@ -23,6 +23,8 @@ def output_suffix(path: PathLike) -> str:
 def write_sfs(spectrum: Spectrum, path: PathLike) -> None:
     """Write `.fs`, `.obs`, a sparse `.tsv` or `.csv`, or `.npz`, which alone keeps everything."""
     suffix = output_suffix(path)
+    if suffix != NATIVE_SUFFIX:
+        spectrum.require_joint(f"{path}: any format but {NATIVE_SUFFIX}")
     with atomic_output(path) as scratch:
         if suffix == NATIVE_SUFFIX:
             with open(scratch, "wb") as binary:

@@ -12,11 +12,12 @@ import demes
 import numpy as np
 
 from driftfit import __version__
+from driftfit.data.overlap import fullest
 from driftfit.data.spectrum import Spectrum
 from driftfit.errors import InputError, LimitError
 from driftfit.files import PathLike
 from driftfit.inference.likelihood import Likelihood
-from driftfit.inference.maximum.curvature import curvature_at
+from driftfit.inference.maximum.curvature import curvature_at, replicates_of
 from driftfit.inference.maximum.held import held_parameters
 from driftfit.inference.maximum.objective import Climb
 from driftfit.inference.maximum.race import Race
@@ -96,6 +97,8 @@ def fit(
     _check_mutations(like)
     given = _checked_bootstraps(like.data, bootstraps)
     check_request(like, intervals, level, replicates, recombination_rate)
+    if intervals == "bootstrap" and replicates_of(like, given).source == "sites":
+        like.data.require_joint("a bootstrap without blocks")
     jobs = Jobs(executor, checkpoint, progress, threads)
     result = FitResult(
         like, (), held_parameters(like, fixed), given, seed=seed, provenance=_versions()
@@ -179,13 +182,13 @@ def _check_mutations(like: Likelihood) -> None:
     mutations, length = like.mutations_per_generation, like.sequence_length
     if mutations is None or length is None:
         return
-    sites = float(like.observations.counts.sum())
+    sites, chromosomes = fullest(like.data, like.observations)
     if 1 < length < sites:
         raise InputError(
             f"the data has {sites:,.0f} SNPs, more than its sequence length of {length:,.0f}; "
             "the length counts base pairs, variable or not"
         )
-    if watterson_size(sites, sum(like.data.sizes), mutations) < _IMPLAUSIBLE_SIZE:
+    if watterson_size(sites, chromosomes, mutations) < _IMPLAUSIBLE_SIZE:
         raise InputError(
             f"a mutation rate of {like.mutation_rate:g} on {length:g} sites would give far more "
             f"than the data's {sites:,.0f} SNPs even in a population of one; check both numbers"

@@ -15,9 +15,11 @@ from driftfit.arrays import Floats, Integers
 from driftfit.data.cells import Cells, distinct_rows
 from driftfit.data.filtering import for_likelihood
 from driftfit.data.genotyping import MOST_INBREEDING
+from driftfit.data.overlap import Sizes, axes_of, shares_of
 from driftfit.data.spectrum import Observations, Spectrum
 from driftfit.errors import InputError
 from driftfit.inference.normalisation import Normalised, pattern_term
+from driftfit.inference.summation import Summed, Term
 from driftfit.model.demography import Quantity
 from driftfit.model.engine import EngineOptions, native_model, native_quantity
 from driftfit.model.model import Model, Values, to_vector
@@ -42,6 +44,8 @@ class Likelihood:
     `inbreeding` is F or "fit", for all populations or by name; a fitted one is `F_<population>`.
     By default it is what the data's genotypes show, or else what the model's selfing gives.
     `ascertained_in` names the populations in which the SNPs were found, if only some.
+
+    For `overlapping` spectra it is the sum of their log-likelihoods.
     """
 
     normalised = True  # False in a fit of 0.1.0, whose values lack `pattern_term`
@@ -78,7 +82,7 @@ class Likelihood:
         self.options = EngineOptions(tolerance, memory, threads, device)
         self._check_settings()
         self._set_model(model)
-        self._relative: _sfs.Likelihood | None = None  # whose prepared cells it shares
+        self._relatives: dict[Sizes, _sfs.Likelihood] = {}  # whose prepared cells it shares
         self.observations = data.observations()
         self.patterns = _patterns(self.observations.cells)
         if not self.observations.counts.any():
@@ -94,7 +98,7 @@ class Likelihood:
     @property
     def pattern_term(self) -> float:
         """The part of the log-likelihood that only says which calls are missing."""
-        if self.observations.cells.sizes.ndim == 1:
+        if self.observations.cells.sizes.ndim == 1 or self.data.overlapping:
             return 0.0
         return pattern_term(self.patterns, self.observations.counts)
 
@@ -135,7 +139,7 @@ class Likelihood:
     ) -> "Likelihood":
         """A copy with changes. But for new `observations`, it shares the cell index and plans."""
         other = copy.copy(self)
-        other._relative = None if observations else self.native.core
+        other._relatives = {} if observations else self.native.cores
         if observations:
             other.observations, other.patterns = observations, _patterns(observations.cells)
         if normalised is not None:
@@ -155,24 +159,45 @@ class Likelihood:
         model = repr((self.model.document, self.parameters, self.model.constraints, self.samples))
         settings = self.observation_model, self.data.genotyping, self.mutations_per_generation
         engine = self.options.tolerance, self.options.memory, self.native.offset
-        return [model, self.observations, settings, *engine]
+        parts = [repr(shares_of(self.data))] if self.data.overlapping else []
+        return [model, self.observations, settings, *engine, *parts]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k != "native"} | {"_relative": None}
+        return {k: v for k, v in vars(self).items() if k != "native"} | {"_relatives": {}}
 
     @cached_property
-    def native(self) -> Normalised:
+    def native(self) -> Normalised | Summed:
         """The engine's object, which takes a vector in the order of `names`."""
-        return Normalised(self._core(), self.pattern_term if self.normalised else 0.0)
+        if not self.data.overlapping:
+            offset = self.pattern_term if self.normalised else 0.0
+            return Normalised(self._core(self.observations), offset)
+        (cells, counts, masked), terms = self.observations, {}
+        for sizes, share in shares_of(self.data).items():
+            axes, rows = axes_of(sizes), cells.with_sizes(sizes)
+            if counts[rows].any():  # a mask, a sample of cells or a replicate may leave it none
+                own, hidden = (
+                    Cells(c.derived[c.with_sizes(sizes)], np.array(sizes)).on_axes(axes)
+                    for c in (cells, masked)
+                )
+                core = self._core(Observations(own, counts[rows], hidden), sizes, share)
+                label = " and ".join(self.data.populations[axis] for axis in axes)
+                terms[sizes] = Term(core, label, rows, share)
+        return Summed(terms, len(counts), self.mutation_rate is not None)
 
-    def _core(self) -> _sfs.Likelihood:
-        model = native_model(self.model, self.samples, len(self.parameters), self.inbreeding)
+    def _core(
+        self, observations: Observations, part: Sizes = (), share: float = 1.0
+    ) -> _sfs.Likelihood:
+        """Of all samples, or of a part's own on its share of the sequence."""
+        axes = axes_of(part or self.data.sizes)
+        samples, inbreeding = [self.samples[i] for i in axes], [self.inbreeding[i] for i in axes]
+        model = native_model(self.model, samples, len(self.parameters), inbreeding)
         options, wrong = self.options.native(), self.misidentification
-        if self._relative is not None:
-            shared = self._relative.with_model(*model, options, native_quantity(wrong))
-            return shared.with_counts(self.observations.counts)
-        how = self.data.genotyping, self.data.folded, wrong, self.mutations_per_generation
-        return _sfs.Likelihood(*model, native_observations(self.observations, *how), options)
+        if part in self._relatives:
+            shared = self._relatives[part].with_model(*model, options, native_quantity(wrong))
+            return shared.with_counts(observations.counts)
+        mutations = self.mutations_per_generation and self.mutations_per_generation * share
+        how = self.data.genotyping.on_axes(axes), self.data.folded, wrong, mutations
+        return _sfs.Likelihood(*model, native_observations(observations, *how), options)
 
     @property
     def misidentification(self) -> Quantity:

@@ -27,6 +27,7 @@ class Normalised:
 
     def __init__(self, core: _sfs.Likelihood, offset: float) -> None:
         self.core, self.offset, self.plan = core, offset, core.plan
+        self.cores: dict[tuple[int, ...], _sfs.Likelihood] = {(): core}  # as in `Summed`
 
     def evaluate(
         self,

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from driftfit.data.overlap import fullest
 from driftfit.data.spectrum import Spectrum
 from driftfit.errors import InputError
 from driftfit.files import PathLike
@@ -61,13 +62,8 @@ def ready_made(
     units = _time_units(data, generation_time)
     size = _SIZE
     length = data.usable_length(sequence_length)
-    if (
-        mutation_rate
-        and length
-        and 0 < mutation_rate * length < math.inf
-        and data.segregating_sites
-    ):
-        size = watterson_size(data.segregating_sites, sum(data.sizes), mutation_rate * length)
+    if mutation_rate and length and 0 < mutation_rate * length < math.inf and fullest(data)[0]:
+        size = watterson_size(*fullest(data), mutation_rate * length)
         size = float(f"{size:.2g}")
     oldest_sample = max(time or 0 for time in data.sample_times)
     generation = generation_time or 1

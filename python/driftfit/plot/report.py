@@ -35,7 +35,6 @@ pre { background: #f6f6f6; padding: .8rem; white-space: pre-wrap; font-size: 14p
 
 def write_report(fit: FitResult, path: PathLike) -> None:
     """The model, estimates, convergence and residuals of a fit, and what made it."""
-    goodness = goodness_of_fit(fit)
     graph, data = fit.graph, fit.likelihood.data
     style = "verdict" if fit.converged and not fit.adequacy.departures else "verdict failed"
     body = [
@@ -52,11 +51,7 @@ def write_report(fit: FitResult, path: PathLike) -> None:
         "<h2>Convergence</h2>",
         _image(demography.starts(fit), "The final log-likelihood of each start"),
         "<h2>Residuals</h2>",
-        _paragraphs([_RESIDUALS]),
-        _image(demography.residuals(goodness), "Observed against expected spectra"),
-        "<h2>Statistics</h2>",
-        _paragraphs([goodness.caption()]),
-        _table(goodness.rows()),
+        *_residuals(fit),
         "<h2>Provenance</h2>",
         _provenance(fit),
     ]
@@ -74,6 +69,19 @@ _RESIDUALS = (
     "Residuals are Poisson deviance residuals. With unlinked sites and a right model they are "
     "near standard normal; linkage widens them, and projection narrows them."
 )
+
+
+def _residuals(fit: FitResult) -> list[str]:
+    if fit.likelihood.data.overlapping:
+        return [_paragraphs(["They were not checked: the data is several overlapping spectra."])]
+    goodness = goodness_of_fit(fit)
+    return [
+        _paragraphs([_RESIDUALS]),
+        _image(demography.residuals(goodness), "Observed against expected spectra"),
+        "<h2>Statistics</h2>",
+        _paragraphs([goodness.caption()]),
+        _table(goodness.rows()),
+    ]
 
 
 def _provenance(fit: FitResult) -> str:

@@ -89,12 +89,12 @@ def test_a_total_without_invariant_sites_is_no_length(name, text, save):
 def test_only_parts_of_a_genome_are_added_up(save):
     first = save("1_jointDAFpop1_0.obs", obs(1, 0))
     assert read_data([first, save("2_jointDAFpop1_0.obs", obs(1, 0))]).segregating_sites == 268
-    for name in ("1_jointDAFpop2_0.obs", "renamed.obs"):
-        with pytest.raises(InputError, match=r"holds pop2 and pop0: .* pairs cannot be added up"):
+    for name in ("2_jointDAFpop2_0.obs", "renamed.obs"):
+        with pytest.raises(InputError, match=r"holds pop0 and pop2: .* pairs cannot be added up"):
             read_data([first, save(name, obs(2, 0))])
     one = "1 observation\nd0_0 d0_1 d0_2\n90 5 1\n"
     with pytest.raises(InputError, match="different populations"):
-        read_data([save(f"x_DAFpop{number}.obs", one) for number in (0, 1)])
+        read_data([save(f"{number}_DAFpop{number}.obs", one) for number in (0, 1)])
     with pytest.raises(InputError, match="two spectra of the same sites"):
         read_data([save(f"x_{letter}AFpop0.obs", one) for letter in "DM"])
 

@@ -53,6 +53,7 @@ def run(args: argparse.Namespace) -> int:
         observation = ObservationModel(args.fold)
     else:
         data = driftfit.read_sfs(args.cells)
+        data.require_joint("--cells")
         if data.called is not None:
             raise InputError(f"{args.cells}: has missing calls; project it first")
         observation = ObservationModel(args.fold or data.folded)

@@ -32,7 +32,8 @@ def run(args: argparse.Namespace) -> int:
     if spectrum.ledger:
         print(spectrum.ledger)
     # A projection of uncertain calls loses the rare alleles, so it is not advised.
-    if spectrum.called is not None and not (keeps_everything and spectrum.genotyping.sure_copies):
+    is_incomplete = spectrum.called is not None and not spectrum.overlapping
+    if is_incomplete and not (keeps_everything and spectrum.genotyping.sure_copies):
         sizes, kept = spectrum.recommend_projection()
         best = ",".join(f"{name}={size}" for name, size in sizes.items())
         print(
@@ -55,13 +56,15 @@ def run(args: argparse.Namespace) -> int:
 
 
 def describe(spectrum: "driftfit.Spectrum") -> str:
+    from driftfit.data.overlap import fullest, in_words
+
     width = max(len("population"), *map(len, spectrum.populations))
     axes = enumerate(zip(spectrum.populations, spectrum.sizes, strict=True))
     lines = [f"axis  {'population':<{width}}  chromosomes"]
     lines += [f"{axis:>4}  {name:<{width}}  {size:>11}" for axis, (name, size) in axes]
     counts = spectrum.observations().counts
     summary = [
-        f"{round(counts.sum(), 2):,.15g} SNPs in {len(counts):,} cells",
+        f"{in_words(spectrum)}{round(fullest(spectrum)[0], 2):,.15g} SNPs in {len(counts):,} cells",
         "folded" if spectrum.folded else "unfolded",
     ]
     if masked := len(spectrum.masked.derived):

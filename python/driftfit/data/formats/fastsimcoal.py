@@ -62,32 +62,40 @@ def read(path: PathLike) -> list[Spectrum]:
     return spectra
 
 
-def check_parts(paths: Sequence[PathLike]) -> None:
-    """Refuse to add up files that are views of the same sites, and not parts of a genome."""
-    first = _populations(paths[0])
-    stems: dict[str, PathLike] = {}
+def by_populations(paths: Sequence[PathLike]) -> dict[tuple[str, ...], list[PathLike]]:
+    """The files of each set of populations, which are parts of a genome.
+
+    Several sets overlap. Then each must have a file for each stem, and those come in one order.
+    """
+    groups: dict[frozenset[str], dict[str, PathLike]] = {}
     for path in paths:
-        if (found := _populations(path)) != first:
-            raise InputError(
-                f"{paths[0]} holds {first}, but {path} holds {found}: spectra of different "
-                "populations or pairs cannot be added up; give one of them, or the joint "
-                "spectrum of all (_DSFS.obs or _MSFS.obs)"
-            )
-        other = stems.setdefault(_ENDING.sub("", os.fspath(path)), path)
-        if other != path:
+        stems = groups.setdefault(frozenset(populations_of(path)), {})
+        if (other := stems.setdefault(_ENDING.sub("", os.fspath(path)), path)) != path:
             raise InputError(f"{other} and {path} are two spectra of the same sites; give one")
+    first, *others = groups.values()
+    for stems in others:
+        if stems.keys() != first.keys() or frozenset() in groups:
+            one, other = (next(iter(files.values())) for files in (first, stems))
+            held = [" and ".join(populations_of(p)) or "all populations" for p in (one, other)]
+            raise InputError(
+                f"{one} holds {held[0]}, but {other} holds {held[1]}: spectra of different "
+                "populations or pairs cannot be added up; to fit them as views of the same sites, "
+                "give names that differ only in endings like _jointDAFpop2_0.obs"
+            )
+    files = [[stems[stem] for stem in first] for stems in groups.values()]
+    return {populations_of(own[0]): own for own in files}
 
 
-def _populations(path: PathLike) -> str:
-    """In words: by the names that driftfit wrote, the file's name, or its labels."""
+def populations_of(path: PathLike) -> tuple[str, ...]:
+    """On each axis: by the names that driftfit wrote, the file's name, or its labels."""
     (_, title), (_, header), (_, row), *_ = content_lines(path)
     if names := re.findall(r'"([^"]+)"', title):
-        return " and ".join(sorted(names))
+        return tuple(names)
     if ending := _ENDING.search(Path(path).name):
-        numbers = [number for number in ending.groups()[2:] if number]
+        numbers = [number for number in (ending[4], ending[3]) if number]
     else:
-        numbers = re.findall(r"(?m)^d(\d+)_", f"{row}\n{header}")
-    return " and ".join(f"pop{number}" for number in numbers) or "all populations"
+        numbers = re.findall(r"(?m)^d(\d+)_", f"{header}\n{row}")
+    return tuple(f"pop{int(number)}" for number in numbers)
 
 
 def _arrays(path: PathLike, header: Line, lines: list[Line], observations: int) -> list[Floats]:

@@ -32,6 +32,8 @@ def write(spectrum: Spectrum, stream: BinaryIO) -> None:
         "findings": [dataclasses.asdict(finding) for finding in spectrum.findings],
         "genotyping": dataclasses.asdict(spectrum.genotyping),
     }
+    if spectrum.overlapping:
+        facts["overlapping"] = True
     arrays: dict[str, Any] = {
         "configs": spectrum.configs,
         "masked_configs": spectrum.masked.derived,

@@ -73,6 +73,8 @@ class _Scored(NamedTuple):
 
 def adequacy_of(fit: Fitted, bootstraps: Sequence[Spectrum] = ()) -> Adequacy:
     like = fit.likelihood
+    if like.data.overlapping:
+        return Adequacy(None, note="the data is several overlapping spectra")
     replicates = replicates_of(like, bootstraps)
     count = 0 if replicates.counts is None else replicates.counts.shape[0]
     snps = float(like.observations.counts.sum())

@@ -1,7 +1,7 @@
 """Choosing between models of one data set, when sites may be linked."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import permutations
 from typing import Any
 
@@ -12,7 +12,7 @@ from driftfit.errors import InputError
 from driftfit.inference.checks.nesting import Nesting, nesting
 from driftfit.inference.checks.penalty import penalty
 from driftfit.inference.checks.sameness import difference
-from driftfit.inference.maximum.curvature import Curvature
+from driftfit.inference.maximum.curvature import OVERLAPS, Curvature
 from driftfit.inference.results.estimates import AGREEMENT
 from driftfit.inference.results.fit_result import FitResult
 from driftfit.wording import aligned
@@ -49,6 +49,7 @@ class Comparison:
     models: tuple[Ranking, ...]  # best first
     tests: tuple[RatioTest, ...]
     source: str  # of the correction for linkage: "blocks", "bootstraps", or "sites" for none
+    overlap: str = ""  # how overlapping spectra are allowed for, with "sites"
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -81,7 +82,9 @@ class Comparison:
             for test in self.tests
         ]
         note = f"Linkage is measured from the {self.source}."
-        if self.source == "sites":
+        if self.overlap:
+            note = f"This assumes unlinked sites. {OVERLAPS[self.overlap]}"
+        elif self.source == "sites":
             note = (
                 "With no blocks or bootstraps this assumes unlinked sites: CLAIC is plain AIC, "
                 "and linkage would make larger models look better than they are."
@@ -99,6 +102,11 @@ def compare(fits: Mapping[str, FitResult]) -> Comparison:
     for name in others:
         if what := _difference(fits[first], fits[name]):
             raise InputError(f"{first} and {name} cannot be compared: they differ in {what}")
+    if len({_curvature(fit).overlap for fit in fits.values()}) > 1:  # so that all pay alike
+        fits = {
+            name: replace(fit, curvature=_curvature(fit).bounded(fit.likelihood.data))
+            for name, fit in fits.items()
+        }
     models = []
     has_rate = {name: fit.likelihood.mutation_rate is not None for name, fit in fits.items()}
     for name, fit in fits.items():
@@ -113,7 +121,8 @@ def compare(fits: Mapping[str, FitResult]) -> Comparison:
         if (relation := nesting(fits[null], fits[alternative])) is not None
     ]
     models.sort(key=lambda model: model.claic)
-    return Comparison(tuple(models), tuple(tests), _curvature(fits[first]).source)
+    curvature = _curvature(fits[first])
+    return Comparison(tuple(models), tuple(tests), curvature.source, curvature.overlap)
 
 
 def _p_value(p: float) -> str:

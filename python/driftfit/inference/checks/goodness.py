@@ -80,6 +80,7 @@ class GoodnessOfFit:
 def goodness_of_fit(fit: FitResult) -> GoodnessOfFit:
     """Hold the fitted model against its data, under the same folding, mask and missing calls."""
     data = fit.likelihood.data
+    data.require_joint("goodness of fit")
     prediction = Prediction(fit)
     hidden = prediction.hidden()
     called = [axis for axis, size in enumerate(prediction.called.max(axis=0)) if size]

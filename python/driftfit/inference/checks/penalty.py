@@ -16,7 +16,7 @@ def penalty(fit: FitResult, curvature: Curvature, *, theta: bool) -> tuple[int, 
     like, count = fit.likelihood, len(curvature.names)
     effective = float(count)
     resolved = round(replace(curvature, variability=curvature.information).effective_parameters)
-    if resolved and curvature.source != "sites":
+    if resolved and not curvature.is_plain:
         effective *= curvature.effective_parameters / resolved
     if theta:
         effective += snp_inflation(replicates_of(like, fit.bootstraps), like.data)

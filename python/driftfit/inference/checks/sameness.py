@@ -12,6 +12,10 @@ def difference(first: Likelihood, second: Likelihood) -> str:
     """What keeps their values from being compared; nothing if they can be."""
     if first.data.folded != second.data.folded:
         return "their data: only one is folded"
+    if first.data.overlapping != second.data.overlapping:
+        return "their data: only one is of overlapping spectra"
+    if first.data.overlapping and (first.mutation_rate is None) != (second.mutation_rate is None):
+        return "having a mutation rate, as fits of overlapping spectra must not"
     if sorted(first.data.sizes) != sorted(second.data.sizes):
         return "their data: the samples have other sizes"
     for order in (_by_name, _by_content):

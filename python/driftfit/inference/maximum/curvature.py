@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
 from typing import Any, Literal, NamedTuple
@@ -10,11 +10,18 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from driftfit.arrays import Floats
+from driftfit.data.overlap import shares_of
 from driftfit.data.spectrum import Observations, Spectrum
 from driftfit.inference.likelihood import Likelihood
+from driftfit.inference.maximum.shared_sites import modelled_variability
 from driftfit.inference.maximum.space import SearchSpace
 
 Source = Literal["sites", "blocks", "bootstraps"]
+# How overlapping spectra are allowed for, where no blocks or bootstraps do that.
+OVERLAPS = {
+    "model": "The overlap of the spectra is allowed for by the model's joint spectrum.",
+    "bound": "The overlap of the spectra is allowed for by a bound, which overstates errors.",
+}
 
 _FLAT = 0.1  # information at which a large change costs only 0.05 in log-likelihood
 _UNDETERMINED = 100.0  # a standard error of so many large changes is called infinite
@@ -25,7 +32,8 @@ class Curvature:
     """The shape of the likelihood at its maximum, over the free parameters.
 
     Both matrices are for the parameters divided by `scales`. `variability` is the covariance of
-    the gradient over repeats of the data. It equals `information` if sites are unlinked.
+    the gradient over repeats of the data. It equals `information` if sites are unlinked,
+    and each is counted once.
     """
 
     names: tuple[str, ...]
@@ -34,6 +42,16 @@ class Curvature:
     variability: Floats
     source: Source  # of `variability`
     replicates: int  # blocks or bootstrap spectra
+    overlap: str = ""  # one of `OVERLAPS`, or none
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether `variability` is just the information."""
+        return self.source == "sites" and not self.overlap
+
+    def bounded(self, data: Spectrum) -> "Curvature":
+        """With the most variability that the overlap of its parts can give unlinked sites."""
+        return replace(self, variability=len(shares_of(data)) * self.information, overlap="bound")
 
     @cached_property
     def fisher(self) -> Floats:
@@ -124,7 +142,12 @@ def curvature_at(
     result = like.native.evaluate(x, "information" if counts is None else "scores")
     information = result.information[np.ix_(free, free)] * np.outer(scales, scales)
     if counts is None:
-        return Curvature(tuple(space.names), scales, information, information, source, 0)
+        plain = Curvature(tuple(space.names), scales, information, information, source, 0)
+        if not like.data.overlapping:
+            return plain
+        if (modelled := modelled_variability(like, space, x, information)) is None:
+            return plain.bounded(like.data)
+        return replace(plain, variability=modelled, overlap="model")
     scores = result.scores
     if like.mutation_rate is not None:  # then the number of SNPs is informative too
         scores = scores + result.total_score

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from driftfit.arrays import Flags, Floats
+from driftfit.data.overlap import fullest
 from driftfit.inference.likelihood import Likelihood
 from driftfit.model.demography import Quantity
 from driftfit.model.ordering import Inequality, rules_of
@@ -167,7 +168,7 @@ class SearchSpace:
 def _typical_size(like: Likelihood) -> float:
     """From the data if it can tell, as the model's sizes may be poor guesses."""
     if (mutations := like.mutations_per_generation) is not None:
-        return watterson_size(like.observations.counts.sum(), sum(like.data.sizes), mutations)
+        return watterson_size(*fullest(like.data, like.observations), mutations)
     demes, initial = like.model.demography.demes.values(), like.vector()
     return float(np.median([epoch.start_size(initial) for deme in demes for epoch in deme.epochs]))
 

@@ -32,8 +32,11 @@ _guides: WeakKeyDictionary[Likelihood, Likelihood | None] = WeakKeyDictionary()
 
 def cost(like: Likelihood) -> float:
     """Roughly the flops of one value, at the initial parameters."""
-    planned = sum(map(float, re.findall(r"cells: (\S+) flops", like.plan())))
-    return planned + _FLOPS_PER_CELL * len(like.observations.counts)
+    return planned_flops(like.plan()) + _FLOPS_PER_CELL * len(like.observations.counts)
+
+
+def planned_flops(plan: str) -> float:
+    return sum(map(float, re.findall(r"cells: (\S+) flops", plan)))
 
 
 def is_dear(like: Likelihood) -> bool:

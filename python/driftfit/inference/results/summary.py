@@ -3,9 +3,10 @@
 import math
 from collections.abc import Collection
 
-from driftfit.data import account
+from driftfit.data import account, overlap
 from driftfit.data.ledger import Finding
 from driftfit.inference.likelihood import Likelihood
+from driftfit.inference.maximum.curvature import OVERLAPS
 from driftfit.inference.maximum.held import SCALE, held_parameters
 from driftfit.inference.results.estimates import AGREEMENT, Estimates
 from driftfit.model.demography import Quantity
@@ -15,7 +16,7 @@ from driftfit.wording import aligned, number
 _FEW_REPLICATES = 20
 _METHODS = {
     "fisher": "Fisher information, assuming unlinked sites (too narrow if they are linked)",
-    "godambe": "Godambe information, from {count} {source}",
+    "godambe": "Godambe information, {basis}",
     "profile": "profile likelihood, {adjustment}",
     "block bootstrap": "refits to resampled blocks",
     "given bootstraps": "refits to the {count} bootstrap spectra",
@@ -106,7 +107,8 @@ def verdict(fit: Estimates) -> list[str]:
 
 
 def heading(fit: Estimates) -> str:
-    data, sites = fit.likelihood.data, number(fit.likelihood.observations.counts.sum())
+    data = fit.likelihood.data
+    sites = overlap.in_words(data) + number(overlap.fullest(data, fit.likelihood.observations)[0])
     samples = ", ".join(f"{p}:{n}" for p, n in zip(data.populations, data.sizes, strict=True))
     folding = "folded" if data.folded else "unfolded"
     return f"Log-likelihood {fit.loglik:.4f} on {sites} SNPs ({samples}; {folding})"
@@ -158,14 +160,17 @@ def _interval_notes(fit: Estimates) -> list[str]:
         return []
     source, count = fit.curvature.source, fit.curvature.replicates
     adjustment = "assuming unlinked sites" if source == "sites" else "adjusted for linkage"
+    basis = adjustment if source == "sites" else f"from {count} {source}"
     notes = []
     for method in (method for method in _METHODS if method in fit.interval_methods.values()):
         names = [name for name, used in fit.interval_methods.items() if used == method]
         some = (
             f" of {', '.join(names)}" if method == "profile" and names != [*fit.intervals] else ""
         )
-        about = _METHODS[method].format(source=source, count=count, adjustment=adjustment)
+        about = _METHODS[method].format(basis=basis, count=count, adjustment=adjustment)
         notes.append(f"Intervals{some}: {about}.")
+    if notes and fit.curvature.overlap:
+        notes.append(OVERLAPS[fit.curvature.overlap])
     if limits := _open_limits(fit):
         notes.append(f"The data only bounds {', '.join(limits)}; the graph has values that fit.")
     if notes and source != "sites" and count < _FEW_REPLICATES:

@@ -71,7 +71,7 @@ def _from_curvature(fit: FitResult, curvature: Curvature, method: str, jobs: Job
             curvature = curvature_at(like, fit.space, better.x, fit.bootstraps)
             return _from_curvature(replace(better, curvature=curvature), curvature, method, jobs)
         warnings.warn("a profile rose above the fit's maximum; run more starts", stacklevel=3)
-    wald = "fisher" if curvature.source == "sites" else "godambe"
+    wald = "fisher" if curvature.is_plain else "godambe"
     methods = {name: "profile" if name in profiled else wald for name in intervals}
     errors = curvature.standard_errors()
     return replace(fit, standard_errors=errors, intervals=intervals, interval_methods=methods)
@@ -91,6 +91,8 @@ def check_request(
         raise InputError(f"the level must lie between 0 and 1, as 0.95 does; not {level}")
     if replicates < 2:
         raise InputError(f"a bootstrap needs at least 2 replicates, not {replicates}")
+    if method == "fisher":
+        like.data.require_joint("--intervals fisher")
     if method == "parametric":
         check_parametric(like, recombination_rate)
     elif recombination_rate is not None:

@@ -98,6 +98,7 @@ def bootstrap(
 
 
 def check_parametric(like: Likelihood, recombination_rate: float | None) -> None:
+    like.data.require_joint("a parametric bootstrap")
     if like.data.called is not None:
         raise InputError("a parametric bootstrap needs data with no missing calls; project it")
     if recombination_rate is not None:
@@ -135,6 +136,7 @@ def _from_data(data: Replicates, spectrum: Spectrum) -> tuple[str, _Sampler, Any
         shares = spectrum.block_shares
         parts = counts.indptr, counts.indices, counts.data, shares
         return "block bootstrap", partial(_resampled_blocks, counts, shares), parts
+    spectrum.require_joint("a bootstrap without blocks")
     return "site bootstrap", _resampled_sites, None
 
 

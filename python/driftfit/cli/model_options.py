@@ -175,11 +175,12 @@ def _replicates(
 ) -> list["driftfit.Spectrum"]:
     """The spectra in one file, selected and projected as the data was."""
     from driftfit.data import read_replicates
+    from driftfit.inference.reduction import reduced_like
 
     project = list(data.sizes) if args.project == "auto" else args.project
     found = read_replicates(path, project=project, **chosen(args, "populations", "sizes", "rename"))
     try:
-        return [data.conform(replicate) for replicate in found]
+        return [data.conform(reduced_like(data, replicate)) for replicate in found]
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

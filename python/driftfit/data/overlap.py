@@ -20,6 +20,8 @@ from driftfit.wording import listed
 
 Sizes = tuple[int, ...]  # of a part, on every axis of the whole
 
+DEALT = "dealt"  # the topic of a finding that the blocks are random, and not of the genome
+
 
 def overlapping(parts: Sequence[Spectrum], populations: Sequence[str] | None = None) -> Spectrum:
     """Spectra of the same sites as one, whose log-likelihood is the sum of theirs.
@@ -108,6 +110,10 @@ def shares_of(spectrum: Spectrum) -> dict[Sizes, float]:
     survey = spectrum.surveyed()
     shares = survey.shares / survey.shares.max()
     return dict(zip(map(tuple, survey.patterns.tolist()), shares.tolist(), strict=True))
+
+
+def is_dealt(spectrum: Spectrum) -> bool:
+    return any(finding.topic == DEALT for finding in spectrum.findings)
 
 
 def axes_of(sizes: Sizes) -> list[int]:

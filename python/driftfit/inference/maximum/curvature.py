@@ -10,16 +10,17 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from driftfit.arrays import Floats
-from driftfit.data.overlap import shares_of
+from driftfit.data.overlap import is_dealt, shares_of
 from driftfit.data.spectrum import Observations, Spectrum
 from driftfit.inference.likelihood import Likelihood
 from driftfit.inference.maximum.shared_sites import modelled_variability
 from driftfit.inference.maximum.space import SearchSpace
 
 Source = Literal["sites", "blocks", "bootstraps"]
-# How overlapping spectra are allowed for, where no blocks or bootstraps do that.
+# How overlapping spectra are allowed for, where no genomic blocks or bootstraps do that.
 OVERLAPS = {
     "model": "The overlap of the spectra is allowed for by the model's joint spectrum.",
+    "dealt": "The overlap of the spectra is measured by dealing the SNPs into random blocks.",
     "bound": "The overlap of the spectra is allowed for by a bound, which overstates errors.",
 }
 
@@ -161,4 +162,7 @@ def curvature_at(
     else:  # about the data, as in dadi: replicates that are offset from it widen the errors
         gradients -= observations.counts @ scores
         variability = gradients.T @ gradients / count
-    return Curvature(tuple(space.names), scales, information, variability, source, count)
+    curvature = Curvature(tuple(space.names), scales, information, variability, source, count)
+    if source == "blocks" and is_dealt(like.data):
+        return replace(curvature, source="sites", replicates=0, overlap="dealt")
+    return curvature

@@ -11,6 +11,7 @@ import numpy as np
 
 from driftfit.arrays import Flags, Floats
 from driftfit.data.cells import Cells
+from driftfit.data.overlap import is_dealt
 from driftfit.data.spectrum import Observations, Spectrum
 from driftfit.errors import InputError, LimitError
 from driftfit.inference.likelihood import Likelihood
@@ -135,7 +136,8 @@ def _from_data(data: Replicates, spectrum: Spectrum) -> tuple[str, _Sampler, Any
     if source == "blocks":
         shares = spectrum.block_shares
         parts = counts.indptr, counts.indices, counts.data, shares
-        return "block bootstrap", partial(_resampled_blocks, counts, shares), parts
+        method = "site bootstrap" if is_dealt(spectrum) else "block bootstrap"
+        return method, partial(_resampled_blocks, counts, shares), parts
     spectrum.require_joint("a bootstrap without blocks")
     return "site bootstrap", _resampled_sites, None
 

@@ -38,7 +38,8 @@ def write_fit(fit: Estimates, path: PathLike) -> None:
         "likelihood": {k: v for k, v in settings.items() if k not in _NOT_SAVED},
         "normalised": like.normalised,
         "starts": [asdict(start) for start in fit.starts],
-        "curvature": asdict(fit.curvature) if fit.curvature else None,
+        "curvature": fit.curvature
+        and {k: v for k, v in asdict(fit.curvature).items() if k != "overlap" or v},
         "intervals": fit.intervals,
         "bootstraps": len(fit.bootstraps),
         **{name: getattr(fit, name) for name in _PLAIN_FIELDS},

@@ -67,7 +67,7 @@ class WaldCheck:
         """How the coordinates of the search move with one of them, near the maximum."""
         space, own = self._fit.space, self._covariance[column, column]
         if not own:
-            return np.eye(len(self._inner))[column]
+            return np.asarray(np.eye(len(self._inner))[column])
         slope = space.slope(space.to_u(self._fit.x))
         moves = self._covariance[:, column] * self._curvature.scales / slope
         return np.asarray(np.clip(moves / moves[column], -_STEEPEST, _STEEPEST))

@@ -131,7 +131,7 @@ def main():
     add("--parts", nargs="+", choices=PARTS, default=list(PARTS), help="default: all")
     add("--designs", nargs="+", choices=DESIGNS, default=list(DESIGNS), metavar="NAME")
     add("--genomes", type=int, default=20)
-    add("--called", type=int, default=3, help="genomes whose reads bcftools calls")
+    add("--called", type=int, default=20, help="genomes whose reads bcftools calls")
     add("--seed", type=int, default=2000, help="of the first genome")
     add("--cache", type=Path, default=CACHE, help="where release 0.1.0 is installed")
     args = parser.parse_args()

@@ -21,7 +21,8 @@ from driftfit.model.model import Model
 
 _TOPIC = "budget"
 
-_MOST_WORK = 6e9  # flops of a value times the parameters, for a fit of a few minutes
+# The flops of a value times the parameters, for a fit of a few minutes. Pairs tell less for as many.
+_MOST_WORK, _MOST_WORK_ON_PAIRS = 6e9, 1.5e10
 _HEADROOM = 4  # for values of the parameters that need more modes than the first
 _CAPS = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 30, 40, 60, 100, 200, 400, 1000)  # chromosomes
 
@@ -141,7 +142,7 @@ def _pairs(whole: Sequence[Likelihood]) -> Spectrum | None:
 
     choice, found = PairChoice([like.model for like in whole], data), list[Spectrum]()
     for cap in _CAPS:
-        if pairs := choice.within(partial(work, cap), _MOST_WORK, least=not found):
+        if pairs := choice.within(partial(work, cap), _MOST_WORK_ON_PAIRS, least=not found):
             found = [part(cap, pair) for pair in sorted(pairs)]
         if (found and not pairs) or cap >= max(data.sizes):
             break

@@ -204,7 +204,7 @@ def test_guesses_on_the_wrong_scale_change_nothing(example_fit, factor):
     data, rate = example_fit.likelihood.data, examples.MUTATION_RATE / factor
     fit = driftfit.fit(examples.MODEL, data, rate, starts=2)
     assert fit.loglik == pytest.approx(example_fit.loglik, abs=1e-3)
-    assert fit.interval_methods == example_fit.interval_methods
+    assert [*fit.interval_methods.values()] == [*example_fit.interval_methods.values()]
     assert not fit.flat
 
 

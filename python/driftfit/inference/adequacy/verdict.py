@@ -53,7 +53,7 @@ class Adequacy:
     note: str = ""  # how linkage was allowed for, or why nothing was checked
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {"departures": [*map(asdict, self.departures)]}
 
     def __str__(self) -> str:
         if self.fits is None:

@@ -159,8 +159,8 @@ def _interval_notes(fit: Estimates) -> list[str]:
     if fit.curvature is None:
         return []
     source, count = fit.curvature.source, fit.curvature.replicates
-    adjustment = "assuming unlinked sites" if source == "sites" else "adjusted for linkage"
-    basis = adjustment if source == "sites" else f"from {count} {source}"
+    basis = "assuming unlinked sites" if source == "sites" else f"from {count} {source}"
+    adjustment = basis if source == "sites" else f"with the linkage {basis}"
     notes = []
     for method in (method for method in _METHODS if method in fit.interval_methods.values()):
         names = [name for name, used in fit.interval_methods.items() if used == method]

@@ -21,7 +21,7 @@ from driftfit.model.model import Model
 
 _TOPIC = "budget"
 
-# The flops of a value times the parameters, for a fit of a few minutes. Pairs tell less for as many.
+# The flops of a value times the parameters, for a fit of a few minutes. Pairs need more.
 _MOST_WORK, _MOST_WORK_ON_PAIRS = 6e9, 1.5e10
 _HEADROOM = 4  # for values of the parameters that need more modes than the first
 _CAPS = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 30, 40, 60, 100, 200, 400, 1000)  # chromosomes

@@ -55,7 +55,7 @@ def test_a_line_of_eight_demes_gets_its_neighbours():
     found = {part.populations for part in parts_of(like.data)}
     assert found >= {(f"P{i}", f"P{i + 1}") for i in range(7)}
     assert min(like.data.sizes) > 2
-    assert reduction._work([like]) <= reduction._MOST_WORK
+    assert reduction._work([like]) <= reduction._MOST_WORK_ON_PAIRS
     assert "sum over P0+P1, " in like.data.findings[-1].text
 
 

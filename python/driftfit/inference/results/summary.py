@@ -160,7 +160,9 @@ def _interval_notes(fit: Estimates) -> list[str]:
         return []
     source, count = fit.curvature.source, fit.curvature.replicates
     basis = "assuming unlinked sites" if source == "sites" else f"from {count} {source}"
-    adjustment = basis if source == "sites" else f"with the linkage {basis}"
+    adjustment = basis if source == "sites" else "adjusted for linkage"
+    if source != "sites" and "godambe" not in fit.interval_methods.values():
+        adjustment += f" {basis}"
     notes = []
     for method in (method for method in _METHODS if method in fit.interval_methods.values()):
         names = [name for name, used in fit.interval_methods.items() if used == method]
